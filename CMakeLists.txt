@@ -57,7 +57,7 @@ add_layer(text FOLDERS text/bpe text/chat text/jinja text/moses text/subword
 add_layer(report USES assay_result PkgConfig::ARCHIVE)
 add_layer(comm USES assay_device assay_probe Threads::Threads)
 add_layer(net USES assay_base)
-add_layer(model FOLDERS model/translator USES assay_device assay_net)
+add_layer(model FOLDERS model/translator USES assay_device assay_comm assay_net)
 add_layer(train USES assay_model assay_comm assay_result)
 add_layer(tasks FOLDERS tasks/fairseq tasks/translate tasks/translation USES assay_train assay_text assay_report)
 add_layer(accept FOLDERS accept/checks accept/cluster accept/fabric

@@ -17,7 +17,7 @@
 
 /* Raise it with any change to these tables or their structs: a module built for another version
  * is refused. */
-#define BACKEND_VERSION 3
+#define BACKEND_VERSION 4
 
 /* The one symbol that a module exports, of type backend_entry. */
 #define BACKEND_ENTRY_SYMBOL "assay_backend"

@@ -1,6 +1,7 @@
 /* A model's hold on one device: its stream, its type of number, and its plans for products. */
 #pragma once
 
+#include "comm/mesh.h"
 #include "device/device.h"
 #include "model/arena.h"
 
@@ -15,6 +16,10 @@ struct compute {
     const struct sublayer_ops *sublayer; /* may be NULL */
     const struct attention_ops *attention;
     const struct optimizer_ops *optimizer;
+
+    /* The ranks that it works with. compute_open leaves it NULL, for a rank on its own; the caller
+     * may then set it, before any model is declared, and keeps it. */
+    struct mesh *mesh;
 
     enum precision precision; /* fp32, tf32, bf16 or fp16 */
     enum element_type type;   /* of activations, and of the weights that products read */

@@ -17,6 +17,9 @@ struct parameter *parameters_add(struct parameters *parameters, struct parameter
 {
     struct parameter *parameter = memory_allocate(1, sizeof *parameter);
     *parameter = description;
+    if (description.portion.whole_rows == 0) {
+        parameter->portion = (struct portion){description.rows, description.columns, 0, 0};
+    }
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(parameter->name, sizeof parameter->name, format, arguments);
@@ -47,6 +50,12 @@ struct parameter *parameters_find(const struct parameters *parameters, const cha
 size_t parameter_length(const struct parameter *parameter)
 {
     return parameter->rows * parameter->columns;
+}
+
+bool parameter_is_portion(const struct parameter *parameter)
+{
+    return parameter->rows != parameter->portion.whole_rows ||
+           parameter->columns != parameter->portion.whole_columns;
 }
 
 size_t parameters_total_length(const struct parameters *parameters, bool only_trainable)

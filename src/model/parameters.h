@@ -15,11 +15,24 @@ enum parameter_kind {
     PARAMETER_VECTOR,  /* one row. It is always fp32, and never decays */
 };
 
+/* Where a tensor-parallel rank's rectangle lies in the logical tensor. */
+struct portion {
+    size_t whole_rows;
+    size_t whole_columns;
+    size_t first_row;
+    size_t first_column;
+};
+
 struct parameter {
     char name[128];
     enum parameter_kind kind;
-    size_t rows;
+    size_t rows; /* these two are the shape that this rank's operations read */
     size_t columns;
+
+    /* Leave it as `{0}` for a whole tensor, and parameters_add fills it in. Where tensor-parallel
+     * ranks each hold a tensor whole, each computes a term of its gradient. */
+    struct portion portion;
+
     bool is_trainable;
     bool follows; /* it starts where the one before it ends */
     float mean;   /* these three are of its random values */
@@ -59,6 +72,10 @@ void parameters_destroy(struct parameters *parameters);
 struct parameter *parameters_find(const struct parameters *parameters, const char *name);
 
 size_t parameter_length(const struct parameter *parameter);
+
+/* Whether tensor parallelism has cut it. */
+bool parameter_is_portion(const struct parameter *parameter);
+
 size_t parameters_total_length(const struct parameters *parameters, bool only_trainable);
 
 /* Its most exact values, and their type. */
