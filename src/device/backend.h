@@ -8,6 +8,7 @@
 #include "device/attention_ops.h"
 #include "device/collective_ops.h"
 #include "device/diagnostic_ops.h"
+#include "device/inference_ops.h"
 #include "device/layer_ops.h"
 #include "device/matmul_ops.h"
 #include "device/optimizer_ops.h"
@@ -17,7 +18,7 @@
 
 /* Raise it with any change to these tables or their structs: a module built for another version
  * is refused. */
-#define BACKEND_VERSION 4
+#define BACKEND_VERSION 5
 
 /* The one symbol that a module exports, of type backend_entry. */
 #define BACKEND_ENTRY_SYMBOL "assay_backend"
@@ -51,6 +52,7 @@ struct backend {
     const struct attention_ops *attention;
     const struct optimizer_ops *optimizer;
     const struct sublayer_ops *sublayer;
+    const struct inference_ops *inference;
 };
 
 typedef const struct backend *backend_entry(void);

@@ -1,6 +1,6 @@
 /* The tensor family: filling, converting and moving the rows of dense, row-major matrices.
  *
- * In this family and in the layer, sublayer, attention and optimizer families:
+ * In this family and in the layer, sublayer, attention, inference and optimizer families:
  *   - `type` is fp32, bf16 or fp16, and is that of every `void *` in the struct. fp16 overflows to
  *     infinity, and RMSNorm, rotary and SwiGLU do not take it;
  *   - arithmetic is fp32, and a result is rounded to nearest once, when it is stored;
