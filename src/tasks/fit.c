@@ -2,9 +2,6 @@
 
 #include "base/memory.h"
 
-/* For what the driver and cuBLASLt take when they first load a kernel. */
-#define GPU_RESERVE_BYTES (768 * MIB)
-
 enum {
     SHORTEST_SUGGESTED = 128,
     SUGGESTED_RANK = 16,

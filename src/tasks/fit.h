@@ -1,7 +1,11 @@
 /* Fitting a run into its device's memory, before any is allocated. */
 #pragma once
 
+#include "base/memory.h"
 #include "tasks/language.h"
+
+/* For what the driver and cuBLASLt take when they first load a kernel. */
+#define GPU_RESERVE_BYTES (768 * MIB)
 
 struct fit_request {
     size_t step_tokens; /* the most that a step can have */

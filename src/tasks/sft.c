@@ -24,11 +24,14 @@ static enum status read_model(struct sft *sft, struct error *error)
     /* The config first, so that no weights are fetched for a model that is then refused. */
     TRY(hub_resolve(settings->model, HUB_WITHOUT_WEIGHTS, &sft->progress, &sft->model, error));
     TRY(config_read(sft->model.folder.text, &sft->config, error));
+    if (sft->skips_weights) {
+        return STATUS_OK;
+    }
     TRY(hub_resolve(settings->model, HUB_WITH_WEIGHTS, &sft->progress, &sft->model, error));
     return safetensors_open(sft->model.folder.text, &sft->weights, error);
 }
 
-static enum status declare(struct sft *sft, struct error *error)
+enum status sft_declare(struct sft *sft, struct error *error)
 {
     struct sft_settings *settings = sft->settings;
     if (settings->precision < 0) {
@@ -106,7 +109,7 @@ static enum status read_corpus(struct sft *sft, const char *path, struct corpus 
     return STATUS_OK;
 }
 
-static enum status read_data(struct sft *sft, struct error *error)
+enum status sft_read_data(struct sft *sft, struct error *error)
 {
     struct sft_settings *settings = sft->settings;
     if (settings->max_length < 0) {
@@ -211,14 +214,19 @@ static enum status resume(struct sft *sft, struct error *error)
     return STATUS_OK;
 }
 
+enum status sft_read(struct sft *sft, struct error *error)
+{
+    TRY(read_model(sft, error));
+    TRY(sft_declare(sft, error));
+    TRY(read_tokenizer(sft, error));
+    return sft_read_data(sft, error);
+}
+
 enum status sft_prepare(struct sft *sft, struct error *error)
 {
     const struct sft_settings *settings = sft->settings;
     TRY(venue_open(&sft->venue, settings->device, error));
-    TRY(read_model(sft, error));
-    TRY(declare(sft, error));
-    TRY(read_tokenizer(sft, error));
-    TRY(read_data(sft, error));
+    TRY(sft_read(sft, error));
     TRY(place_model(sft, error));
     sft->loop = (struct loop){
         .workload = &sft->language.workload,

@@ -17,6 +17,7 @@ struct sft {
     const char *folder;
     struct progress progress;
 
+    bool skips_weights;     /* their files are neither fetched nor opened */
     struct hub_model model; /* its folder is empty for a preset */
     struct decoder_config config;
     struct safetensors *weights;
@@ -37,6 +38,14 @@ struct sft {
 
 /* Reads the model and the data, fits the run to the device, and restores any checkpoint. */
 enum status sft_prepare(struct sft *sft, struct error *error);
+
+/* Its first part, once the venue is open: it reads and declares, and allocates nothing. */
+enum status sft_read(struct sft *sft, struct error *error);
+
+/* Steps of that, to be taken again under other settings. Destroy what each made first: the
+ * language, or the corpora. */
+enum status sft_declare(struct sft *sft, struct error *error);
+enum status sft_read_data(struct sft *sft, struct error *error);
 
 /* Adds the device, the inputs and what became of the data to the record. */
 enum status sft_describe(struct sft *sft, struct record *record, struct error *error);

@@ -185,13 +185,19 @@ static void plan_generator(struct course *course)
     }
 }
 
+struct arena course_measure(struct course *course)
+{
+    struct arena dry = {0};
+    plan_generator(course);
+    lay_out(course, &dry);
+    return dry;
+}
+
 enum status course_allocate(struct course *course, struct error *error)
 {
     struct compute *compute = &course->compute;
-    struct arena dry = {0};
+    struct arena dry = course_measure(course);
     void *memory = NULL;
-    plan_generator(course);
-    lay_out(course, &dry);
     TRY(require_room(course, &dry, error));
     TRY(compute->device->runtime.allocate(compute->device, MEMORY_DEVICE, dry.used_bytes, &memory,
                                           error));

@@ -44,6 +44,9 @@ struct course {
 enum status course_declare(struct course *course, struct device *device,
                            const struct translator_config *config, struct error *error);
 
+/* A dry run of the allocation. */
+struct arena course_measure(struct course *course);
+
 /* Refuses a run that does not fit before it allocates anything. The weights start random. */
 enum status course_allocate(struct course *course, struct error *error);
 

@@ -146,22 +146,43 @@ static enum status read_data(struct mt_training *training, struct error *error)
     return settings->validation.is_disabled ? STATUS_OK : read_validation(training, error);
 }
 
+enum status mt_training_read(struct mt_training *training, struct error *error)
+{
+    return training->settings->data.is_synthetic ? make_up_data(training, error)
+                                                 : read_data(training, error);
+}
+
+enum status mt_training_regroup(struct mt_training *training, struct error *error)
+{
+    const struct mt_settings *settings = training->settings;
+    const struct data_flags *flags = &settings->data;
+    struct course *course = &training->course;
+    batches_destroy(&course->training.batches);
+    batches_destroy(&course->validation.batches);
+    if (flags->is_synthetic) {
+        return make_up_data(training, error);
+    }
+    if (!settings->validation.is_disabled) {
+        TRY(form_batches(settings, flags->validation_split, flags->most_validation_tokens,
+                         &course->validation, error));
+    }
+    return form_batches(settings, flags->training_split, flags->most_tokens, &course->training,
+                        error);
+}
+
 static size_t vocabulary_size(const struct mt_training *training, const struct dictionary *own)
 {
     return (size_t)(own != NULL ? dictionary_size(own)
                                 : training->settings->data.synthetic_vocabulary_size);
 }
 
-static enum status place_model(struct mt_training *training, struct error *error)
+enum status mt_training_declare(struct mt_training *training, struct error *error)
 {
     struct translator_config config = architecture_config(training->settings);
     config.encoder.vocabulary_size = vocabulary_size(training, training->data.source_dictionary);
     config.decoder.vocabulary_size = vocabulary_size(training, training->data.target_dictionary);
     enum status status = course_declare(&training->course, training->venue.device, &config, error);
-    if (status != STATUS_OK) {
-        return status == STATUS_UNSUPPORTED ? STATUS_BAD_INPUT : status;
-    }
-    return course_allocate(&training->course, error);
+    return status == STATUS_UNSUPPORTED ? STATUS_BAD_INPUT : status;
 }
 
 static void identify_stack(json_object *identity, const char *name,
@@ -269,11 +290,12 @@ enum status mt_training_prepare(struct mt_training *training, struct error *erro
     training->course.state = &training->loop.state;
     training->course.progress = &training->progress;
     TRY(venue_open(&training->venue, settings->device.choice, error));
-    TRY(settings->data.is_synthetic ? make_up_data(training, error) : read_data(training, error));
+    TRY(mt_training_read(training, error));
     if (!settings->save.is_disabled) {
         TRY(lock_shelf(training, error));
     }
-    TRY(place_model(training, error));
+    TRY(mt_training_declare(training, error));
+    TRY(course_allocate(&training->course, error));
     set_up_loop(training);
     TRY(resume(training, error));
     training->loop.hooks = mt_training_hooks(training);

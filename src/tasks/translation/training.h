@@ -42,6 +42,12 @@ bool mt_training_goes_on_in(const struct mt_settings *settings, const char *fold
 /* Reads the data, fits the run to the device, and restores any checkpoint. */
 enum status mt_training_prepare(struct mt_training *training, struct error *error);
 
+/* Steps of that, for a caller that tries several settings on one reading of the data. The second
+ * forms the batches anew. */
+enum status mt_training_read(struct mt_training *training, struct error *error);
+enum status mt_training_regroup(struct mt_training *training, struct error *error);
+enum status mt_training_declare(struct mt_training *training, struct error *error);
+
 /* Adds the device, the inputs and what became of the data to the record. */
 enum status mt_training_describe(struct mt_training *training, struct record *record,
                                  struct error *error);
