@@ -33,6 +33,8 @@ static const struct group {
     {"sublayer", run_sublayer_tests},
     {"layer_norm", run_layer_norm_tests},
     {"best_logits", run_best_logits_tests},
+    {"paged", run_paged_tests},
+    {"sample", run_sample_tests},
     {"sentence_attention", run_sentence_attention_tests},
 };
 

@@ -43,6 +43,7 @@ struct cpu_variant {
     extern const struct attention_ops cpu_attention_ops_##set;                                     \
     extern const struct optimizer_ops cpu_optimizer_ops_##set;                                     \
     extern const struct sublayer_ops cpu_sublayer_ops_##set;                                       \
+    extern const struct inference_ops cpu_inference_ops_##set;                                     \
     widened_product cpu_multiply_widened_##set
 
 CPU_DECLARE_KERNELS(portable);

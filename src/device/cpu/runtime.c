@@ -220,7 +220,8 @@ static const struct runtime_ops runtime = {
                     .layer = &cpu_layer_ops_##set,                                                 \
                     .attention = &cpu_attention_ops_##set,                                         \
                     .optimizer = &cpu_optimizer_ops_##set,                                         \
-                    .sublayer = &cpu_sublayer_ops_##set},                                          \
+                    .sublayer = &cpu_sublayer_ops_##set,                                           \
+                    .inference = &cpu_inference_ops_##set},                                        \
         .instruction_set = #set, .multiply_widened = cpu_multiply_widened_##set,                   \
     }
 

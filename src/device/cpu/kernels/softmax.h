@@ -1,4 +1,4 @@
-/* The two passes that every softmax over a vocabulary starts with. */
+/* Passes over a row of logits: the two that every softmax starts with, and a ranking. */
 #pragma once
 
 #include "device/cpu/kernels/row.h"
@@ -40,4 +40,44 @@ ALWAYS_INLINE double sum_exponentials(struct row logits, float largest, bool ski
         total += vector_sum(sum);
     }
     return total;
+}
+
+/* The best logits so far, from the largest down. */
+struct ranking {
+    size_t capacity;
+    size_t count;
+    float *logits;
+    int32_t *ids;
+};
+
+/* Ids come in rising order, so a tie leaves the earlier one ahead. */
+ALWAYS_INLINE void ranking_offer(struct ranking *ranking, float logit, size_t id)
+{
+    if (ranking->count < ranking->capacity) {
+        ranking->count++;
+    } else if (logit <= ranking->logits[ranking->count - 1]) {
+        return;
+    }
+    size_t place = ranking->count - 1;
+    for (; place > 0 && ranking->logits[place - 1] < logit; place--) {
+        ranking->logits[place] = ranking->logits[place - 1];
+        ranking->ids[place] = ranking->ids[place - 1];
+    }
+    ranking->logits[place] = logit;
+    ranking->ids[place] = (int32_t)id;
+}
+
+/* Fills a ranking that starts empty. A NaN counts as -infinity. */
+ALWAYS_INLINE void rank_logits(struct row logits, struct ranking ranking)
+{
+    for (size_t column = 0; column < logits.width; column += LANES) {
+        vector values = without_nans(row_load(logits, column));
+        bool is_full = ranking.count == ranking.capacity;
+        if (is_full && !vector_any(values > ranking.logits[ranking.count - 1])) {
+            continue;
+        }
+        for (size_t lane = 0; lane < smaller(LANES, logits.width - column); lane++) {
+            ranking_offer(&ranking, values[lane], column + lane);
+        }
+    }
 }

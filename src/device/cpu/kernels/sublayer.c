@@ -223,45 +223,11 @@ static enum status relu_backward(struct stream *stream, const struct relu_args *
     return STATUS_OK;
 }
 
-/* The best logits so far, from the largest down. */
-struct ranking {
-    size_t capacity;
-    size_t count;
-    float *logits;
-    int32_t *ids;
-};
-
-/* Ids come in rising order, so a tie leaves the earlier one ahead. */
-static void ranking_offer(struct ranking *ranking, float logit, size_t id)
-{
-    if (ranking->count < ranking->capacity) {
-        ranking->count++;
-    } else if (logit <= ranking->logits[ranking->count - 1]) {
-        return;
-    }
-    size_t place = ranking->count - 1;
-    for (; place > 0 && ranking->logits[place - 1] < logit; place--) {
-        ranking->logits[place] = ranking->logits[place - 1];
-        ranking->ids[place] = ranking->ids[place - 1];
-    }
-    ranking->logits[place] = logit;
-    ranking->ids[place] = (int32_t)id;
-}
-
 static void best_logits_row(const struct best_logits_args *args, size_t row)
 {
     struct row logits = row_at(args->logits, args->type, row * args->width, args->width);
     float *results = args->log_probabilities + row * (args->count + 1);
-    struct ranking ranking = {args->count, 0, results, args->ids + row * args->count};
-    for (size_t column = 0; column < logits.width; column += LANES) {
-        vector values = without_nans(row_load(logits, column));
-        if (ranking.count == args->count && !vector_any(values > results[args->count - 1])) {
-            continue;
-        }
-        for (size_t lane = 0; lane < smaller(LANES, logits.width - column); lane++) {
-            ranking_offer(&ranking, values[lane], column + lane);
-        }
-    }
+    rank_logits(logits, (struct ranking){args->count, 0, results, args->ids + row * args->count});
     results[args->count] = without_nans(vector_of(row_get(logits, (size_t)args->extra_id)))[0];
     float largest = results[0];
     double log_sum = largest + log(sum_exponentials(logits, largest, true));
