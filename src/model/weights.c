@@ -6,8 +6,6 @@
 #include "base/memory.h"
 #include "model/transfer.h"
 
-#define PEFT_PREFIX "base_model.model."
-
 static enum status check_shape(const struct parameter *parameter,
                                const struct stored_tensor *tensor, struct error *error)
 {
@@ -187,7 +185,7 @@ enum status weights_save_adapter(const struct decoder *decoder, struct compute *
                                  const char *base_name, const char *folder, struct error *error)
 {
     const struct tuning *tuning = &decoder->tuning;
-    struct path path = path_join(folder, "adapter_model.safetensors");
+    struct path path = path_join(folder, ADAPTER_WEIGHTS_FILE);
     TRY(write_file(&decoder->parameters, decoder, compute, true, ELEMENT_FP32, path.text, error));
     json_object *config = json_object_new_object();
     json_set_string(config, "peft_type", "LORA");
@@ -205,7 +203,7 @@ enum status weights_save_adapter(const struct decoder *decoder, struct compute *
         }
     }
     enum status status =
-        json_write_file(path_join(folder, "adapter_config.json").text, config, error);
+        json_write_file(path_join(folder, ADAPTER_CONFIG_FILE).text, config, error);
     json_object_put(config);
     return status;
 }

@@ -5,6 +5,10 @@
 #include "model/safetensors.h"
 
 #define WEIGHTS_FILE "model.safetensors"
+#define GENERATION_FILE "generation_config.json"
+#define ADAPTER_WEIGHTS_FILE "adapter_model.safetensors"
+#define ADAPTER_CONFIG_FILE "adapter_config.json"
+#define PEFT_PREFIX "base_model.model." /* of the names in an adapter's file */
 
 /* Whether the files hold just this model's tensors, in its shapes. It needs no device memory. */
 enum status weights_check(const struct parameters *parameters, const struct safetensors *stored,

@@ -6,8 +6,6 @@
 #include "tasks/sft.h"
 #include "text/chat.h"
 
-#define GENERATION_FILE "generation_config.json"
-
 /* A base model stops at the end of a text, and would run past the end of the turns it has learnt.
  */
 static void add_stop_token(json_object *generation, int32_t id)
