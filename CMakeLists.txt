@@ -57,9 +57,11 @@ add_layer(text FOLDERS text/bpe text/chat text/jinja text/moses text/subword
 add_layer(report USES assay_result PkgConfig::ARCHIVE)
 add_layer(comm USES assay_device assay_probe Threads::Threads)
 add_layer(net USES assay_base)
+add_layer(sched USES assay_base)
 add_layer(model FOLDERS model/translator USES assay_device assay_comm assay_net)
 add_layer(train USES assay_model assay_comm assay_result)
-add_layer(tasks FOLDERS tasks/fairseq tasks/translate tasks/translation USES assay_train assay_text assay_report)
+add_layer(serve USES assay_model assay_sched assay_text)
+add_layer(tasks FOLDERS tasks/fairseq tasks/translate tasks/translation USES assay_train assay_serve assay_text assay_report)
 add_layer(accept FOLDERS accept/checks accept/cluster accept/fabric
           USES assay_tasks)
 target_include_directories(assay_net SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})

@@ -9,10 +9,11 @@
 
 enum {
     ENGINE_MOST_ALTERNATIVES = 20,
+    ENGINE_MOST_STOP_IDS = 64,
 };
 
 struct engine_settings {
-    size_t block_size; /* tokens in a block of keys and values */
+    size_t block_size; /* tokens in a block of keys and values: a power of two */
     size_t block_count;
     size_t most_sequences;   /* that run at once */
     size_t most_step_tokens; /* a longer prompt is taken in chunks */
@@ -86,6 +87,7 @@ struct engine_counts {
     uint64_t cached_tokens;
     uint64_t generated_tokens;
     uint64_t preemptions;
+    double busy_s; /* of the device, on those steps */
 };
 
 struct engine;
@@ -97,9 +99,19 @@ struct engine *engine_create(const struct decoder *decoder, struct compute *comp
 void engine_lay_out(struct engine *engine, const struct engine_settings *settings,
                     struct arena *arena);
 enum status engine_open(struct engine *engine, struct error *error);
+
+/* NULL is fine. Call it before the arena's memory is released. */
 void engine_destroy(struct engine *engine);
 
-/* STATUS_BAD_INPUT, and why, for a request that could never run. `ticket` may be NULL. */
+/* The memory that each of the settings' `block_count` adds. */
+size_t engine_block_bytes(const struct decoder_config *config, enum element_type type,
+                          size_t block_size);
+
+/* The settings' `most_length`, unless the blocks cannot hold that much. */
+size_t engine_most_length(const struct engine *engine);
+
+/* STATUS_BAD_INPUT, and why, for a request that could never run. An output that would pass the
+ * engine's most length ends there. `ticket` may be NULL. */
 enum status engine_add(struct engine *engine, const struct engine_request *request,
                        uint64_t *ticket, struct error *error);
 
