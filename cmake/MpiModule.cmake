@@ -6,7 +6,7 @@ if(NOT MPI_C_FOUND)
 endif()
 
 file(GLOB mpi_sources CONFIGURE_DEPENDS src/comm/mpi/*.c)
-add_library(assay-mpi MODULE ${mpi_sources})
+add_library(assay-mpi MODULE ${mpi_sources} src/device/cpu/convert.c)
 target_link_libraries(assay-mpi PRIVATE assay_base MPI::MPI_C Threads::Threads)
 target_link_options(assay-mpi PRIVATE -Wl,--exclude-libs,ALL -Wl,--as-needed)
 add_dependencies(assay assay-mpi)

@@ -85,7 +85,7 @@ static enum status verify(struct station *station, const struct meeting *meeting
     const struct communicator *own = args->communicator;
     for (size_t part = 0; part < received_parts(args); part++) {
         struct addend_args expected = addends_of(station, meeting, point, sender_of(args, part));
-        expected.elements = args->receive + part * args->part_length;
+        expected.elements = (float *)args->receive + part * args->part_length;
         if (collective_sends_parts(args->collective)) {
             expected.base_index = (size_t)own->rank * args->part_length;
         }
@@ -111,14 +111,17 @@ static enum status time_point(struct station *station, const struct meeting *mee
 {
     const struct schedule *schedule = meeting->exchange->schedule;
     float *tokens = meeting->seats[station->index].tokens;
-    struct collective_args barrier = {args->communicator, COLLECTIVE_ALL_REDUCE, tokens, tokens + 1,
-                                      1};
+    struct collective_args barrier = {.communicator = args->communicator,
+                                      .collective = COLLECTIVE_ALL_REDUCE,
+                                      .type = ELEMENT_FP32,
+                                      .send = tokens,
+                                      .receive = tokens + 1,
+                                      .part_length = 1};
     size_t word_count = (received_parts(args) * args->part_length + 1) / 2;
     for (size_t turn = 0; turn < schedule->warm_ups; turn++) {
         TRY(enqueue(station, args, error));
     }
-    TRY(station_fill(station, (uint64_t *)args->receive, word_count,
-                     (struct pattern){UINT64_MAX, 0}, error));
+    TRY(station_fill(station, args->receive, word_count, (struct pattern){UINT64_MAX, 0}, error));
     TRY(args->communicator->run(station->stream, &barrier, error));
     TRY(station->device->runtime.synchronize(station->stream, error));
     return station_time(station, (struct repeatable){enqueue, args}, schedule->iterations, time_s,
@@ -131,8 +134,12 @@ static enum status run_point(struct station *station, struct meeting *meeting, s
     const struct exchange *exchange = meeting->exchange;
     const struct seat *seat = &meeting->seats[station->index];
     const struct schedule_point *item = &exchange->schedule->points[point];
-    struct collective_args args = {seat->communicator, item->collective, seat->send, seat->receive,
-                                   schedule_part_length(exchange->schedule, point)};
+    struct collective_args args = {.communicator = seat->communicator,
+                                   .collective = item->collective,
+                                   .type = ELEMENT_FP32,
+                                   .send = seat->send,
+                                   .receive = seat->receive,
+                                   .part_length = schedule_part_length(exchange->schedule, point)};
     struct path what = path_format("%s of %s", collective_names[item->collective],
                                    size_show(item->size_bytes).text);
     struct timing timing = {point, seat->communicator->rank, station->target->subject, 0, 0};

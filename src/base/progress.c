@@ -27,7 +27,7 @@ void progress_update(struct progress *progress, const char *activity, double rem
 {
     double now_s = clock_now_s();
     double interval_s = progress->is_terminal ? TERMINAL_INTERVAL_S : LOG_INTERVAL_S;
-    if (now_s - progress->shown_at_s < interval_s) {
+    if (progress->is_muted || now_s - progress->shown_at_s < interval_s) {
         return;
     }
     progress->shown_at_s = now_s;
@@ -43,6 +43,9 @@ void progress_update(struct progress *progress, const char *activity, double rem
 
 void progress_say(struct progress *progress, const char *format, ...)
 {
+    if (progress->is_muted) {
+        return;
+    }
     struct text line = {0};
     struct text printable = {0};
     va_list arguments;

@@ -7,6 +7,7 @@
 
 struct progress {
     bool is_terminal;
+    bool is_muted; /* as on every rank but the first */
     bool is_drawn; /* a live line is on the screen */
     double shown_at_s;
 };

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "base/digest.h"
 #include "report/publish.h"
 #include "report/terminal.h"
+#include "result/judge.h"
 #include "result/record_json.h"
 
 const struct option output_options[] = {
@@ -63,4 +65,13 @@ enum status invocation_finish(struct invocation *invocation, const struct run_fo
 {
     TRY(publish(invocation->record, folder->path.text, error));
     return invocation_show(invocation, folder->path.text, error);
+}
+
+enum status invocation_conclude(struct invocation *invocation, const struct spec *spec,
+                                const struct run_folder *folder, double started_s,
+                                struct error *error)
+{
+    invocation->record->duration_s = round(10 * (clock_now_s() - started_s)) / 10;
+    record_judge(invocation->record, spec, folder->path.text);
+    return invocation_finish(invocation, folder, error);
 }

@@ -3,6 +3,7 @@
 
 #include "base/options.h"
 #include "result/run_folder.h"
+#include "result/spec.h"
 
 enum exit_status {
     EXIT_PASS = 0,
@@ -87,6 +88,11 @@ enum status invocation_show(struct invocation *invocation, const char *folder, s
 /* Publishes the record in its folder, then shows it. */
 enum status invocation_finish(struct invocation *invocation, const struct run_folder *folder,
                               struct error *error);
+
+/* Ends a run that began at `started_s`: notes how long it took, judges it, and finishes. */
+enum status invocation_conclude(struct invocation *invocation, const struct spec *spec,
+                                const struct run_folder *folder, double started_s,
+                                struct error *error);
 
 /* Writes to standard output, and destroys the text. */
 enum status print_and_destroy(struct text *text, struct error *error);

@@ -1,10 +1,8 @@
 #include "cli/measure.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "result/judge.h"
 
 static enum status measure_and_judge(struct invocation *invocation,
                                      const struct measuring *measuring, const struct spec *spec,
@@ -18,9 +16,7 @@ static enum status measure_and_judge(struct invocation *invocation,
     TRY(measuring->alone != NULL
             ? measuring->alone(invocation, supervisor, path, error)
             : launch_lead(&measuring->launch, spec, supervisor, path, record, error));
-    record->duration_s = round(10 * (clock_now_s() - started_s)) / 10;
-    record_judge(record, spec, path);
-    return invocation_finish(invocation, folder, error);
+    return invocation_conclude(invocation, spec, folder, started_s, error);
 }
 
 /* Signals are held from before the folder exists until its result is written. */

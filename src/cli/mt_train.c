@@ -1,62 +1,44 @@
-#include <math.h>
-
-#include "base/clock.h"
-#include "cli/command.h"
+#include "cli/training_job.h"
 #include "cli/training_options.h"
-#include "comm/launcher.h"
-#include "result/judge.h"
 #include "tasks/translation/training.h"
 
-static enum status train(struct invocation *invocation, struct mt_training *training,
-                         const struct spec *spec, const struct run_folder *folder,
+static enum status train(struct training_job *job, struct mt_training *training,
                          struct error *error)
 {
-    struct record *record = invocation->record;
-    double started_s = clock_now_s();
-    TRY(mt_training_prepare(training, error));
-    TRY(invocation_describe(invocation, error));
+    struct record *record = job->invocation->record;
+    TRY(mesh_regroup(job->mesh, mt_training_prepare(training, error), error));
+    TRY(invocation_describe(job->invocation, error));
     TRY(mt_training_describe(training, record, error));
-    TRY(spec_store(spec, training->folder, record, error));
-    TRY(mt_training_run(training, spec, record, error));
-    record->duration_s = round(10 * (clock_now_s() - started_s)) / 10;
-    record_judge(record, spec, training->folder);
-    return invocation_finish(invocation, folder, error);
+    TRY(training_job_begin(job, error));
+    TRY(mt_training_run(training, job->spec, record, error));
+    return training_job_conclude(job, error);
 }
 
-static enum status run_in(struct invocation *invocation, const struct run_folder *folder,
-                          struct error *error)
+static enum status resolve(struct training_job *job, struct error *error)
 {
-    const struct mt_settings *settings = invocation->settings;
-    struct spec *spec = NULL;
-    TRY(spec_load(settings->spec, &spec, error));
-    struct mt_training training = mt_training_start(settings, folder->path.text);
-    enum status status = train(invocation, &training, spec, folder, error);
+    struct parsed_options *parsed = &job->invocation->parsed;
+    struct mt_settings *settings = job->invocation->settings;
+    settings->data.folder = parsed->operands.count > 0 ? parsed->operands.items[0] : NULL;
+    TRY(mt_settings_resolve(settings, &job->launcher, &parsed->pool, error));
+    return training_job_configure(job, &settings->ranks, settings->spec, error);
+}
+
+static enum status run_rank(struct training_job *job, struct error *error)
+{
+    const struct mt_settings *settings = job->invocation->settings;
+    const char *out = job->invocation->output.out;
+    TRY(mesh_regroup(job->mesh, resolve(job, error), error));
+    bool goes_on = out != NULL && mt_training_goes_on_in(settings, out);
+    TRY(training_job_take_folder(job, out, "mt-train", goes_on, error));
+    struct mt_training training = mt_training_start(settings, job->folder.path.text, job->mesh);
+    enum status status = mesh_regroup(job->mesh, train(job, &training, error), error);
     mt_training_destroy(&training);
-    spec_destroy(spec);
     return status;
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
 {
-    struct mt_settings *settings = invocation->settings;
-    const struct strings *operands = &invocation->parsed.operands;
-    const char *out = invocation->output.out;
-    struct launcher launcher;
-    TRY(launcher_detect(&launcher, error));
-    if (launcher.rank_count > 1) {
-        return FAIL(error, STATUS_BAD_INPUT, "assay mt train runs on one device; start one rank");
-    }
-    settings->data.folder = operands->count > 0 ? operands->items[0] : NULL;
-    TRY(mt_settings_resolve(settings, &invocation->parsed.pool, error));
-    struct run_folder folder = {.lock = -1};
-    enum status status = out != NULL && mt_training_goes_on_in(settings, out)
-                             ? run_folder_reopen(out, &folder, error)
-                             : run_folder_claim(out, "mt-train", &folder, error);
-    if (status == STATUS_OK) {
-        status = run_in(invocation, &folder, error);
-    }
-    run_folder_release(&folder);
-    return status;
+    return training_job_run(invocation, run_rank, error);
 }
 
 const struct command mt_train_command = {

@@ -1,12 +1,7 @@
-#include <math.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "cli/command.h"
+#include "cli/training_job.h"
 #include "cli/training_options.h"
-#include "comm/launcher.h"
-#include "result/judge.h"
 #include "tasks/sft_run.h"
 
 /* The run's settings with their defaults filled in, as --config reads them. */
@@ -31,41 +26,32 @@ static enum status store_settings(const struct record *record, const char *folde
     return status;
 }
 
-static enum status train(struct invocation *invocation, struct sft *sft, const struct spec *spec,
-                         const struct run_folder *folder, struct error *error)
+static enum status describe(struct training_job *job, struct sft *sft, struct error *error)
 {
-    struct record *record = invocation->record;
-    double started_s = clock_now_s();
-    TRY(sft_prepare(sft, error));
-    TRY(invocation_describe(invocation, error));
+    struct record *record = job->invocation->record;
+    TRY(invocation_describe(job->invocation, error));
     TRY(sft_describe(sft, record, error));
-    TRY(store_settings(record, sft->folder, error));
-    TRY(spec_store(spec, sft->folder, record, error));
-    TRY(sft_run(sft, spec, record, error));
-    record->duration_s = round(10 * (clock_now_s() - started_s)) / 10;
-    record_judge(record, spec, sft->folder);
-    return invocation_finish(invocation, folder, error);
+    return training_job_leads(job) ? store_settings(record, sft->folder, error) : STATUS_OK;
 }
 
-static enum status run_in(struct invocation *invocation, const struct run_folder *folder,
-                          struct error *error)
+static enum status train(struct training_job *job, struct sft *sft, struct error *error)
 {
-    struct sft sft = {.settings = invocation->settings,
-                      .folder = folder->path.text,
-                      .progress = progress_start()};
-    struct spec *spec = NULL;
-    TRY(sft_settings_resolve(sft.settings, error));
-    TRY(spec_load(sft.settings->spec, &spec, error));
-    enum status status = train(invocation, &sft, spec, folder, error);
-    sft_destroy(&sft);
-    spec_destroy(spec);
-    return status;
+    TRY(mesh_regroup(job->mesh, sft_prepare(sft, error), error));
+    TRY(mesh_regroup(job->mesh, describe(job, sft, error), error));
+    TRY(training_job_begin(job, error));
+    TRY(sft_run(sft, job->spec, job->invocation->record, error));
+    return training_job_conclude(job, error);
+}
+
+static bool goes_on_in(const struct sft_settings *settings, const char *folder)
+{
+    return settings->resumes && file_exists(path_join(folder, SETTINGS_FILE).text);
 }
 
 /* --resume on a new or empty folder starts the run, so a job can be queued again unchanged. */
-static enum status take_folder(struct invocation *invocation, struct run_folder *folder,
-                               struct error *error)
+static enum status take_folder(struct training_job *job, struct error *error)
 {
+    const struct invocation *invocation = job->invocation;
     const struct sft_settings *settings = invocation->settings;
     const struct strings *operands = &invocation->parsed.operands;
     const char *path = operands->count > 0 ? operands->items[0] : invocation->output.out;
@@ -75,32 +61,63 @@ static enum status take_folder(struct invocation *invocation, struct run_folder 
     if (settings->resumes && path == NULL) {
         return FAIL(error, STATUS_BAD_INPUT, "--resume needs the run's folder: --resume RUN");
     }
-    struct path stored = path_join(path != NULL ? path : "", SETTINGS_FILE);
-    if (settings->resumes && file_exists(stored.text)) {
-        TRY(run_folder_reopen(path, folder, error));
-        return options_complete(&(struct option_group){sft_options, invocation->settings},
-                                stored.text, &invocation->parsed, error);
-    }
-    if (settings->resumes && settings->model == NULL && settings->preset == NULL) {
+    bool goes_on = goes_on_in(settings, path);
+    if (settings->resumes && !goes_on && settings->model == NULL && settings->preset == NULL) {
         return FAIL(error, STATUS_BAD_INPUT, "%s holds no run of assay sft to resume", path);
     }
-    return run_folder_claim(path, "sft", folder, error);
+    return training_job_take_folder(job, path, "sft", goes_on, error);
+}
+
+/* The layout goes as a whole: the stored one holds unless another is given or the ranks are not as
+ * it needs them. */
+static enum status recall_settings(struct training_job *job, struct error *error)
+{
+    struct parsed_options *parsed = &job->invocation->parsed;
+    struct sft_settings *settings = job->invocation->settings;
+    struct rank_flags given = settings->ranks;
+    bool names_layout = strings_contain(&parsed->given, "fsdp") ||
+                        strings_contain(&parsed->given, "tp") ||
+                        strings_contain(&parsed->given, "cp");
+    TRY(options_complete(&(struct option_group){sft_options, settings},
+                         path_join(job->folder.path.text, SETTINGS_FILE).text, parsed, error));
+    struct layout layout;
+    struct error misfit;
+    if (names_layout || rank_flags_lay_out(&settings->ranks, job->launcher.rank_count, &layout,
+                                           &misfit) != STATUS_OK) {
+        settings->ranks.shard = given.shard;
+        settings->ranks.tensor = given.tensor;
+        settings->ranks.context = given.context;
+    }
+    return STATUS_OK;
+}
+
+static enum status resolve(struct training_job *job, struct error *error)
+{
+    struct sft_settings *settings = job->invocation->settings;
+    if (goes_on_in(settings, job->folder.path.text)) {
+        TRY(recall_settings(job, error));
+    }
+    TRY(sft_settings_resolve(settings, error));
+    return training_job_configure(job, &settings->ranks, settings->spec, error);
+}
+
+static enum status run_rank(struct training_job *job, struct error *error)
+{
+    TRY(take_folder(job, error));
+    TRY(mesh_regroup(job->mesh, resolve(job, error), error));
+    struct sft sft = {.settings = job->invocation->settings,
+                      .folder = job->folder.path.text,
+                      .progress = progress_start(),
+                      .mesh = job->mesh};
+    sft.progress.is_muted = !training_job_leads(job);
+    enum status status = mesh_regroup(job->mesh, train(job, &sft, error), error);
+    sft_destroy(&sft);
+    return status;
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
 {
-    struct launcher launcher;
-    TRY(launcher_detect(&launcher, error));
-    if (launcher.rank_count > 1) {
-        return FAIL(error, STATUS_BAD_INPUT, "assay sft trains on one device; start one rank");
-    }
-    struct run_folder folder = {.lock = -1};
-    enum status status = take_folder(invocation, &folder, error);
-    if (status == STATUS_OK) {
-        status = run_in(invocation, &folder, error);
-    }
-    run_folder_release(&folder);
-    return status;
+    return training_job_run(invocation, run_rank, error);
 }
 
 const struct command sft_command = {

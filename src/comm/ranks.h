@@ -10,7 +10,7 @@
 #include "device/collective_ops.h"
 
 /* Raise it with any change to the table. */
-#define RANKS_VERSION 1
+#define RANKS_VERSION 2
 
 /* The one symbol that the module exports, of type ranks_entry. */
 #define RANKS_ENTRY_SYMBOL "assay_ranks"
@@ -33,6 +33,9 @@ struct rank_ops {
     /* These two wait for every rank, for ever if one is lost. Each may be called once. */
     enum status (*start)(struct ranks *ranks, struct error *error);
     void (*finish)(struct ranks *ranks);
+
+    /* Has the launcher end every rank, whatever it is doing, and leave with this status. */
+    void (*abort)(struct ranks *ranks, int exit_status);
 
     /* Copies the bytes and never waits, so a lost rank holds nobody up. Messages from one thread to
      * one rank on one channel arrive in order. */

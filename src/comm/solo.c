@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 
@@ -70,6 +71,12 @@ static void finish(struct ranks *ranks)
     free(ranks->state);
 }
 
+static void abort_job(struct ranks *ranks, int exit_status)
+{
+    (void)ranks;
+    _exit(exit_status);
+}
+
 static enum status join(struct ranks *ranks, const int *members, int member_count,
                         struct communicator **communicator, struct error *error)
 {
@@ -80,4 +87,5 @@ static enum status join(struct ranks *ranks, const int *members, int member_coun
     return FAIL(error, STATUS_UNSUPPORTED, "collectives through MPI need two ranks or more");
 }
 
-const struct rank_ops solo_rank_ops = {RANKS_VERSION, start, finish, send, receive, join};
+const struct rank_ops solo_rank_ops = {RANKS_VERSION, start,   finish, abort_job,
+                                       send,          receive, join};

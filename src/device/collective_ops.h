@@ -1,13 +1,14 @@
 /* The collective family: devices that work together, in one process or in many. */
 #pragma once
 
+#include "device/element.h"
 #include "device/runtime_ops.h"
 
 enum collective {
     COLLECTIVE_ALL_REDUCE,
     COLLECTIVE_ALL_GATHER,
     COLLECTIVE_REDUCE_SCATTER,
-    COLLECTIVE_BROADCAST, /* from rank 0 */
+    COLLECTIVE_BROADCAST,
     COLLECTIVE_ALLTOALL,
     COLLECTIVE_SENDRECV, /* each rank to the next, in a ring */
     COLLECTIVE_COUNT,
@@ -29,13 +30,17 @@ static inline bool collective_adds(enum collective collective)
     return collective == COLLECTIVE_ALL_REDUCE || collective == COLLECTIVE_REDUCE_SCATTER;
 }
 
-/* The two buffers do not overlap. */
+/* The buffers are apart, or in place as NCCL means it: an all-reduce or a broadcast has one buffer
+ * for both, and the single part of an all-gather or a reduce-scatter is this rank's own among the
+ * many. Sums are of fp32, bf16 or fp16. */
 struct collective_args {
     struct communicator *communicator;
     enum collective collective;
-    const float *send;
-    float *receive;
+    enum element_type type;
+    const void *send;
+    void *receive;
     size_t part_length;
+    int root; /* of a broadcast */
 };
 
 /* One rank's place among the others. Each kind of communicator starts with this, whether a back

@@ -65,6 +65,7 @@ enum status language_declare(struct language *language, struct device *device,
 {
     language->decoder = decoder_declare(config, tuning);
     TRY(compute_open(&language->compute, device, precision, error));
+    language->compute.mesh = language->mesh;
     return decoder_check(config, &language->compute, error);
 }
 

@@ -21,6 +21,7 @@ struct language {
 
     struct feed *training; /* the caller's; either may be NULL */
     struct feed *held_out;
+    struct mesh *mesh; /* the caller's, set before declaring; NULL for a rank on its own */
 };
 
 struct language_plan {

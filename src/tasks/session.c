@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "comm/mesh_job.h"
 #include "report/publish.h"
 #include "result/journal.h"
 #include "result/run_folder.h"
@@ -28,11 +29,12 @@ static void withdraw_result(const char *folder)
 static enum status train_and_export(const struct session *session, struct record *record,
                                     struct error *error)
 {
-    TRY(loop_run(session->loop, error));
+    struct mesh *mesh = session->loop->venue->mesh;
+    TRY(mesh_regroup(mesh, loop_run(session->loop, error), error));
     if (session->loop->ending != LOOP_FINISHED) {
         return STATUS_OK;
     }
-    return session->export(session->context, record, error);
+    return mesh_regroup(mesh, session->export(session->context, record, error), error);
 }
 
 static void note_checkpoint(const struct session *session, struct record *record)
@@ -54,9 +56,11 @@ enum status session_run(const struct session *session, const struct spec *spec,
     struct error failure;
     double started_s = clock_now_s();
     stop_listen();
-    withdraw_result(loop->folder);
     record_add_check(record, &check);
-    TRY(journal_create(loop->folder, record, &journal, error));
+    if (mesh_rank(loop->venue->mesh) == 0) {
+        withdraw_result(loop->folder);
+        TRY(journal_create(loop->folder, record, &journal, error));
+    }
 
     check.status = CHECK_COMPLETED;
     if (train_and_export(session, record, &failure) != STATUS_OK) {
@@ -70,7 +74,7 @@ enum status session_run(const struct session *session, const struct spec *spec,
         note_checkpoint(session, record);
     }
     check.duration_s = round(10 * (clock_now_s() - started_s)) / 10;
-    enum status status = journal_set_check(journal, &check, error);
+    enum status status = journal != NULL ? journal_set_check(journal, &check, error) : STATUS_OK;
     journal_destroy(journal);
     progress_clear(loop->progress);
     TRY(status);

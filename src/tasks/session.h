@@ -14,6 +14,6 @@ struct session {
 };
 
 /* Trains, exports, and says in the record how that ended. It fails only where no result can be
- * written. */
+ * written. Every rank calls it; only the first one's record is of use. */
 enum status session_run(const struct session *session, const struct spec *spec,
                         struct record *record, struct error *error);

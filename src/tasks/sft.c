@@ -225,7 +225,8 @@ enum status sft_read(struct sft *sft, struct error *error)
 enum status sft_prepare(struct sft *sft, struct error *error)
 {
     const struct sft_settings *settings = sft->settings;
-    TRY(venue_open(&sft->venue, settings->device, error));
+    sft->language.mesh = sft->mesh;
+    TRY(venue_join(&sft->venue, settings->device, sft->mesh, error));
     TRY(sft_read(sft, error));
     TRY(place_model(sft, error));
     sft->loop = (struct loop){

@@ -11,11 +11,12 @@
 
 #define MODEL_FOLDER "model"
 
-/* Start it with the first three members. */
+/* Start it with the first four members. */
 struct sft {
     struct sft_settings *settings; /* resolved; preparing fills in the rest of the defaults */
     const char *folder;
     struct progress progress;
+    struct mesh *mesh; /* NULL for a rank on its own */
 
     bool skips_weights;     /* their files are neither fetched nor opened */
     struct hub_model model; /* its folder is empty for a preset */

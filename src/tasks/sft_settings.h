@@ -1,6 +1,7 @@
 /* The settings of `assay sft`. docs/training.md says what each means. */
 #pragma once
 
+#include "comm/rank_flags.h"
 #include "train/optimizer.h"
 
 enum tuning_kind {
@@ -55,6 +56,7 @@ struct sft_settings {
     bool saves_nothing;
     bool resumes;
 
+    struct rank_flags ranks;
     const char *device;
     uint64_t seed;
     const char *spec;

@@ -52,7 +52,22 @@ static void show_progress(const struct loop *loop)
     text_destroy(&line);
 }
 
-/* A step on a CPU can outlast a scheduler's patience, so a stop does not wait for its end. */
+/* Fails if the run is to stop, which unwinds the work in hand; `settle` makes that good. */
+static enum status heed_signal(struct loop *loop, struct error *error)
+{
+    int number = 0;
+    TRY(stop_agree(loop->workload->compute->mesh, &number, error));
+    if (number == 0) {
+        return STATUS_OK;
+    }
+    loop->ending = LOOP_STOPPED;
+    error_format(&loop->reason, "stopped by SIG%s after step %" PRIu64, sigabbrev_np(number),
+                 loop->state.step);
+    return FAIL(error, STATUS_SYSTEM, "%s", loop->reason.message);
+}
+
+/* A step on a CPU can outlast a scheduler's patience, so a lone rank does not wait for its end to
+ * stop. Several can only stop together, between steps. */
 static enum status before_block(void *context, size_t layer, bool is_backward, struct error *error)
 {
     (void)is_backward;
@@ -60,13 +75,7 @@ static enum status before_block(void *context, size_t layer, bool is_backward, s
     if (layer == 0) {
         show_progress(loop);
     }
-    if (stop_signal() == 0) {
-        return STATUS_OK;
-    }
-    loop->ending = LOOP_STOPPED;
-    error_format(&loop->reason, "stopped by SIG%s after step %" PRIu64, sigabbrev_np(stop_signal()),
-                 loop->state.step);
-    return FAIL(error, STATUS_SYSTEM, "%s", loop->reason.message);
+    return loop->workload->compute->mesh == NULL ? heed_signal(loop, error) : STATUS_OK;
 }
 
 static struct block_hooks hooks_of(struct loop *loop)
@@ -207,8 +216,10 @@ static enum status take_step(struct loop *loop, struct error *error)
         resume_meter(loop);
     }
     double started_s = clock_now_s();
-    enum status status =
-        workload->differentiate(workload, &cursor, hooks_of(loop), &step.work, error);
+    enum status status = heed_signal(loop, error);
+    if (status == STATUS_OK) {
+        status = workload->differentiate(workload, &cursor, hooks_of(loop), &step.work, error);
+    }
     if (status != STATUS_OK) {
         return settle(loop, status, error);
     }
@@ -284,7 +295,8 @@ enum status loop_run(struct loop *loop, struct error *error)
     loop->saved_step = loop->state.step;
     loop->saved_s = clock_now_s();
     loop->energy_mark_j = NAN;
-    TRY(metrics_open(&loop->metrics, loop->folder, loop->state.step, error));
+    TRY(metrics_open(&loop->metrics, loop->folder, loop->state.step, loop->workload->compute->mesh,
+                     error));
     loop->metrics.delay_s = loop->metrics_delay_s;
     enum status status =
         loop->hooks.between_steps != NULL ? run_hooked_steps(loop, error) : run_steps(loop, error);

@@ -66,15 +66,21 @@ static size_t take_lines(struct metrics *metrics, const char *contents, uint64_t
 }
 
 enum status metrics_open(struct metrics *metrics, const char *folder, uint64_t last_step,
-                         struct error *error)
+                         struct mesh *mesh, struct error *error)
 {
-    *metrics = (struct metrics){.folder = path_format("%s", folder)};
+    *metrics =
+        (struct metrics){.folder = path_format("%s", folder), .writes = mesh_rank(mesh) == 0};
     struct path path = path_join(folder, METRICS_FILE);
     struct text contents = {0};
-    enum status status =
-        file_exists(path.text) ? file_read(path.text, 4 * GIB, &contents, error) : STATUS_OK;
-    if (status == STATUS_OK) {
-        size_t length = last_step > 0 ? take_lines(metrics, text_string(&contents), last_step) : 0;
+    size_t length = 0;
+    enum status status = metrics->writes && file_exists(path.text)
+                             ? file_read(path.text, 4 * GIB, &contents, error)
+                             : STATUS_OK;
+    if (status == STATUS_OK && last_step > 0) {
+        status = mesh_share(mesh, 0, &contents, error);
+        length = take_lines(metrics, text_string(&contents), last_step);
+    }
+    if (status == STATUS_OK && metrics->writes) {
         status = file_write_atomic(path.text, text_string(&contents), length, error);
     }
     text_destroy(&contents);
@@ -113,7 +119,9 @@ enum status metrics_flush(struct metrics *metrics, struct error *error)
 /* Releases the line. */
 static enum status append_line(struct metrics *metrics, json_object *line, struct error *error)
 {
-    text_format(&metrics->waiting, "%s\n", json_to_line(line));
+    if (metrics->writes) {
+        text_format(&metrics->waiting, "%s\n", json_to_line(line));
+    }
     json_object_put(line);
     bool may_wait = clock_now_s() - metrics->flushed_s < metrics->delay_s;
     return may_wait ? STATUS_OK : metrics_flush(metrics, error);
@@ -193,6 +201,9 @@ static enum status publish_evaluations(const struct metrics *metrics, struct rec
 enum status metrics_publish(const struct metrics *metrics, struct record *record,
                             const char *subject, struct error *error)
 {
+    if (!metrics->writes) {
+        return STATUS_OK;
+    }
     if (metrics->step_count > 0) {
         TRY(publish_steps(metrics, record, subject, error));
     }

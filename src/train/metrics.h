@@ -24,6 +24,7 @@ struct evaluation {
 
 struct metrics {
     struct path folder;
+    bool writes; /* only the first rank does */
     struct step_metrics *steps;
     size_t step_count;
     struct evaluation *evaluations;
@@ -35,9 +36,10 @@ struct metrics {
 };
 
 /* Takes in what the folder's file has up to `last_step`, and cuts off the rest: those steps are
- * about to be taken again. Destroy the metrics even if this fails. */
+ * about to be taken again. Every rank calls it, and gets the same. Destroy the metrics even if this
+ * fails. */
 enum status metrics_open(struct metrics *metrics, const char *folder, uint64_t last_step,
-                         struct error *error);
+                         struct mesh *mesh, struct error *error);
 void metrics_destroy(struct metrics *metrics);
 
 enum status metrics_add_step(struct metrics *metrics, const struct step_metrics *step,

@@ -1,7 +1,7 @@
 #include "train/stop.h"
 
 #include <signal.h>
-#include <stddef.h>
+#include <stdlib.h>
 
 #include "base/memory.h"
 
@@ -16,7 +16,7 @@ static void remember(int number)
 
 void stop_listen(void)
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1};
     for (size_t index = 0; index < COUNT_OF(numbers); index++) {
         struct sigaction action;
         sigaction(numbers[index], NULL, &action);
@@ -32,4 +32,18 @@ void stop_listen(void)
 int stop_signal(void)
 {
     return received;
+}
+
+enum status stop_agree(struct mesh *mesh, int *number, struct error *error)
+{
+    int own = received;
+    int rank_count = mesh_layout(mesh).rank_count;
+    int *all = memory_allocate((size_t)rank_count, sizeof *all);
+    enum status status = mesh_gather(mesh, &own, sizeof own, all, error);
+    *number = 0;
+    for (int rank = 0; *number == 0 && rank < rank_count; rank++) {
+        *number = all[rank];
+    }
+    free(all);
+    return status;
 }

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "comm/mesh_job.h"
 #include "probe/host.h"
 
 static enum status open_device(struct venue *venue, const char *backend_name,
@@ -72,8 +73,39 @@ enum status venue_open(struct venue *venue, const char *choice, struct error *er
     return open_device(venue, "cpu", (struct device_request){ordinal, ordinal + 1}, error);
 }
 
+static enum status open_own_device(struct venue *venue, const char *choice, struct error *error)
+{
+    struct neighbourhood node = mesh_neighbourhood(venue->mesh);
+    struct device_choice parsed;
+    TRY(device_choice_parse(choice, &parsed, error));
+    if (!string_equal(parsed.backend, "cpu")) {
+        venue->accelerators = accelerators_find("");
+    }
+    if (!string_equal(parsed.backend, "cuda") && venue->accelerators.count == 0) {
+        return open_device(venue, "cpu", (struct device_request){node.index, node.count}, error);
+    }
+    if (parsed.ordinal_count > 0) {
+        return open_gpu(venue, parsed.ordinals[(size_t)node.index % parsed.ordinal_count], error);
+    }
+    int count = venue->accelerators.cuda_count;
+    return open_gpu(venue, count > 0 ? node.index % count : 0, error);
+}
+
+enum status venue_join(struct venue *venue, const char *choice, struct mesh *mesh,
+                       struct error *error)
+{
+    if (mesh == NULL) {
+        return venue_open(venue, choice, error);
+    }
+    *venue = (struct venue){.mesh = mesh, .nvml_index = -1};
+    venue->host = pool_copy(&venue->pool, host_name("").text);
+    TRY(mesh_regroup(mesh, open_own_device(venue, choice, error), error));
+    return mesh_attach(mesh, venue->device, error);
+}
+
 void venue_close(struct venue *venue)
 {
+    mesh_detach(venue->mesh);
     device_close(venue->device);
     accelerators_destroy(&venue->accelerators);
     pool_destroy(&venue->pool);

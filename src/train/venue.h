@@ -2,10 +2,12 @@
 #pragma once
 
 #include "comm/accelerators.h"
+#include "comm/mesh.h"
 #include "result/spec.h"
 
 struct venue {
     struct device *device;
+    struct mesh *mesh; /* the caller's; NULL for a rank on its own */
     struct subject subject;
     const char *host;
     struct accelerators accelerators;
@@ -16,6 +18,11 @@ struct venue {
 /* `choice` is the value of --device. With `auto`, a machine whose accelerators cannot be used is an
  * error. Close the venue even if this fails. */
 enum status venue_open(struct venue *venue, const char *choice, struct error *error);
+
+/* The same for a rank of a job, whose mesh is then ready for collectives on the device. Every rank
+ * calls it. A choice of several devices is dealt out among the ranks of each node. */
+enum status venue_join(struct venue *venue, const char *choice, struct mesh *mesh,
+                       struct error *error);
 void venue_close(struct venue *venue);
 
 /* Adds the node, the device and the software to the record. */

@@ -141,10 +141,17 @@ static void finish(struct ranks *ranks)
     MPI_Finalize();
 }
 
+static void abort_job(struct ranks *ranks, int exit_status)
+{
+    (void)ranks;
+    MPI_Abort(MPI_COMM_WORLD, exit_status);
+}
+
 __attribute__((visibility("default"))) ranks_entry assay_ranks;
 
 const struct rank_ops *assay_ranks(void)
 {
-    static const struct rank_ops ops = {RANKS_VERSION, start, finish, send, receive, mpi_join};
+    static const struct rank_ops ops = {RANKS_VERSION, start,   finish,  abort_job,
+                                        send,          receive, mpi_join};
     return &ops;
 }

@@ -55,7 +55,7 @@ static bool listens_to(const struct collective_args *args, size_t sender)
 {
     const struct communicator *own = args->communicator;
     if (args->collective == COLLECTIVE_BROADCAST) {
-        return sender == 0;
+        return sender == (size_t)args->root;
     }
     return args->collective != COLLECTIVE_SENDRECV ||
            (sender + 1) % (size_t)own->rank_count == (size_t)own->rank;
@@ -69,7 +69,7 @@ static void take_window(const struct collective_args *args, const float *slots, 
     for (size_t sender = 0; sender < (size_t)own->rank_count; sender++) {
         const float *source = slots + sender * SLOT_LENGTH + own_part * length;
         size_t part = collective_receives_parts(args->collective) ? sender : 0;
-        float *target = args->receive + part * args->part_length + start;
+        float *target = (float *)args->receive + part * args->part_length + start;
         if (collective_adds(args->collective) && sender > 0) {
             for (size_t index = 0; index < length; index++) {
                 target[index] += source[index];
@@ -84,7 +84,9 @@ static enum status run(struct stream *stream, const struct collective_args *args
                        struct error *error)
 {
     (void)stream;
-    (void)error;
+    if (args->type != ELEMENT_FP32) {
+        return FAIL(error, STATUS_UNSUPPORTED, "CPU devices share only fp32 through memory");
+    }
     struct cpu_communicator *own = (struct cpu_communicator *)args->communicator;
     size_t part_count = collective_sends_parts(args->collective) ? (size_t)own->base.rank_count : 1;
     size_t window = SLOT_LENGTH / part_count;
@@ -92,7 +94,8 @@ static enum status run(struct stream *stream, const struct collective_args *args
     for (size_t start = 0; start < args->part_length; start += window) {
         size_t length = args->part_length - start < window ? args->part_length - start : window;
         for (size_t part = 0; part < part_count; part++) {
-            memcpy(slot + part * length, args->send + part * args->part_length + start,
+            memcpy(slot + part * length,
+                   (const float *)args->send + part * args->part_length + start,
                    length * sizeof *slot);
         }
         wait_for_all(own);

@@ -12,18 +12,37 @@ struct nccl_communicator {
     void *handle;
 };
 
+static int type_of(const struct collective_args *args)
+{
+    switch (args->type) {
+    case ELEMENT_FP64:
+        return NCCL_FLOAT64;
+    case ELEMENT_FP32:
+        return NCCL_FLOAT32;
+    case ELEMENT_FP16:
+        return NCCL_FLOAT16;
+    case ELEMENT_BF16:
+        return NCCL_BFLOAT16;
+    case ELEMENT_INT32:
+        return NCCL_INT32;
+    default:
+        return NCCL_INT8;
+    }
+}
+
 /* These two return NCCL's outcome, and belong inside a group. */
 static int enqueue_alltoall(const struct nccl_communicator *own, const struct collective_args *args,
                             cudaStream_t stream)
 {
     size_t length = args->part_length;
+    int type = type_of(args);
     int outcome = 0;
     for (int peer = 0; outcome == 0 && peer < own->base.rank_count; peer++) {
-        size_t start = (size_t)peer * length;
-        outcome =
-            own->nccl.send(args->send + start, length, NCCL_FLOAT32, peer, own->handle, stream);
+        size_t start = (size_t)peer * length * element_size(args->type);
+        outcome = own->nccl.send((const char *)args->send + start, length, type, peer, own->handle,
+                                 stream);
         if (outcome == 0) {
-            outcome = own->nccl.receive(args->receive + start, length, NCCL_FLOAT32, peer,
+            outcome = own->nccl.receive((char *)args->receive + start, length, type, peer,
                                         own->handle, stream);
         }
     }
@@ -33,16 +52,15 @@ static int enqueue_alltoall(const struct nccl_communicator *own, const struct co
 static int enqueue_sendrecv(const struct nccl_communicator *own, const struct collective_args *args,
                             cudaStream_t stream)
 {
+    int type = type_of(args);
     int count = own->base.rank_count;
     int next = (own->base.rank + 1) % count;
     int previous = (own->base.rank + count - 1) % count;
-    int outcome =
-        own->nccl.send(args->send, args->part_length, NCCL_FLOAT32, next, own->handle, stream);
+    int outcome = own->nccl.send(args->send, args->part_length, type, next, own->handle, stream);
     if (outcome != 0) {
         return outcome;
     }
-    return own->nccl.receive(args->receive, args->part_length, NCCL_FLOAT32, previous, own->handle,
-                             stream);
+    return own->nccl.receive(args->receive, args->part_length, type, previous, own->handle, stream);
 }
 
 static int enqueue(const struct nccl_communicator *own, const struct collective_args *args,
@@ -50,18 +68,18 @@ static int enqueue(const struct nccl_communicator *own, const struct collective_
 {
     const struct nccl *nccl = &own->nccl;
     size_t length = args->part_length;
+    int type = type_of(args);
     switch (args->collective) {
     case COLLECTIVE_ALL_REDUCE:
-        return nccl->all_reduce(args->send, args->receive, length, NCCL_FLOAT32, NCCL_SUM,
-                                own->handle, stream);
-    case COLLECTIVE_ALL_GATHER:
-        return nccl->all_gather(args->send, args->receive, length, NCCL_FLOAT32, own->handle,
+        return nccl->all_reduce(args->send, args->receive, length, type, NCCL_SUM, own->handle,
                                 stream);
+    case COLLECTIVE_ALL_GATHER:
+        return nccl->all_gather(args->send, args->receive, length, type, own->handle, stream);
     case COLLECTIVE_REDUCE_SCATTER:
-        return nccl->reduce_scatter(args->send, args->receive, length, NCCL_FLOAT32, NCCL_SUM,
-                                    own->handle, stream);
+        return nccl->reduce_scatter(args->send, args->receive, length, type, NCCL_SUM, own->handle,
+                                    stream);
     case COLLECTIVE_BROADCAST:
-        return nccl->broadcast(args->send, args->receive, length, NCCL_FLOAT32, 0, own->handle,
+        return nccl->broadcast(args->send, args->receive, length, type, args->root, own->handle,
                                stream);
     case COLLECTIVE_ALLTOALL:
         return enqueue_alltoall(own, args, stream);

@@ -6,8 +6,16 @@
 
 enum {
     NCCL_ID_BYTES = 128,
-    NCCL_FLOAT32 = 7,
     NCCL_SUM = 0,
+};
+
+enum nccl_type {
+    NCCL_INT8 = 0,
+    NCCL_INT32 = 2,
+    NCCL_FLOAT16 = 6,
+    NCCL_FLOAT32 = 7,
+    NCCL_FLOAT64 = 8,
+    NCCL_BFLOAT16 = 9, /* from NCCL 2.10 */
 };
 
 struct nccl_id {

@@ -130,6 +130,7 @@ enum status course_declare(struct course *course, struct device *device,
     course->model = translator_declare(config, true);
     course->optimizer.settings = course->settings->optimizer;
     TRY(compute_open(&course->compute, device, course->settings->precision, error));
+    course->compute.mesh = course->mesh;
     return translator_check(config, &course->compute, error);
 }
 

@@ -21,6 +21,7 @@ struct course {
     const struct mt_settings *settings;
     const struct train_state *state; /* the loop's, for its step and its loss scale */
     struct progress *progress;
+    struct mesh *mesh; /* NULL for a rank on its own */
 
     struct split training;
     struct split validation; /* with no batches if there is no validation */

@@ -48,6 +48,9 @@ void log_start(struct log *log)
 enum status log_line(const struct log *log, const char *tag, const char *message,
                      struct error *error)
 {
+    if (mesh_rank(log->loop->venue->mesh) > 0) {
+        return STATUS_OK;
+    }
     char stamp[32];
     struct tm local;
     time_t now = time(NULL);

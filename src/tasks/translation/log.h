@@ -1,5 +1,5 @@
 /* The lines that fairseq-train logs, with its fields and their meanings. They go to standard error,
- * and to LOG_FILE in the run folder. */
+ * and to LOG_FILE in the run folder, from the first rank alone. */
 #pragma once
 
 #include "tasks/translation/settings.h"

@@ -152,14 +152,37 @@ static enum status resolve_precision(struct mt_settings *settings, struct error 
     return STATUS_OK;
 }
 
+/* fairseq is told who is who, and starts ranks itself. Here only the launcher does either. */
+static enum status check_ranks(const struct mt_settings *settings, const struct launcher *launcher,
+                               struct error *error)
+{
+    const struct device_flags *device = &settings->device;
+    if (device->rank_count >= 0 && device->rank_count != launcher->rank_count) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "--distributed-world-size is %" PRId64 ", and this job has %d rank%s: assay "
+                    "starts none itself. Use mpirun -np %" PRId64
+                    " or srun; or leave the flag out, "
+                    "and --update-freq N gives each rank the batch of N",
+                    device->rank_count, launcher->rank_count, launcher->rank_count > 1 ? "s" : "",
+                    device->rank_count);
+    }
+    if (device->rank >= 0 && device->rank != launcher->rank) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "--distributed-rank is %" PRId64 ", and this is rank %d; leave it out, since "
+                    "mpirun or srun numbers the ranks",
+                    device->rank, launcher->rank);
+    }
+    return refuse_if(settings->ranks.tensor > 1 || settings->ranks.context > 1,
+                     "--tp and --cp are for decoders; a translator can be trained data parallel, "
+                     "with or without --fsdp",
+                     error);
+}
+
 static enum status resolve_device(struct device_flags *device, struct pool *pool,
                                   struct error *error)
 {
-    TRY(refuse_if(device->rank_count != 1 || device->rank != 0,
-                  "assay mt train runs on one device, so --distributed-world-size must be 1 and "
-                  "--distributed-rank 0; --update-freq N gives the batch of N devices",
-                  error));
-    if (!device->wants_cpu && device->ordinal <= 0) {
+    /* A wrapper gives the first rank of each node --device-id 0, and means it. */
+    if (!device->wants_cpu && device->ordinal < (device->rank_count > 1 ? 0 : 1)) {
         return STATUS_OK;
     }
     const char *choice =
@@ -172,14 +195,17 @@ static enum status resolve_device(struct device_flags *device, struct pool *pool
     return STATUS_OK;
 }
 
-enum status mt_settings_resolve(struct mt_settings *settings, struct pool *pool,
-                                struct error *error)
+enum status mt_settings_resolve(struct mt_settings *settings, const struct launcher *launcher,
+                                struct pool *pool, struct error *error)
 {
     if (settings->seed > LARGEST_SEED) {
         return FAIL(error, STATUS_BAD_INPUT, "--seed must be at most %d", LARGEST_SEED);
     }
     architecture_apply(&settings->model);
     TRY(refuse_zeros(settings, error));
+    TRY(check_ranks(settings, launcher, error));
+    settings->device.rank_count = launcher->rank_count;
+    settings->device.rank = launcher->rank;
     TRY(resolve_device(&settings->device, pool, error));
     TRY(resolve_precision(settings, error));
     TRY(resolve_data(&settings->data, error));

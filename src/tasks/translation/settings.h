@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/pool.h"
+#include "comm/launcher.h"
+#include "comm/rank_flags.h"
 #include "model/translator/config.h"
 #include "tasks/translate/beam.h"
 #include "tasks/translation/batches.h"
@@ -151,6 +153,7 @@ struct mt_settings {
     struct validation_flags validation;
     struct save_flags save;
     struct device_flags device;
+    struct rank_flags ranks;
     int64_t log_interval;
     int log_format;
     bool hides_progress;
@@ -165,8 +168,8 @@ struct mt_settings {
 
 /* Fills in the defaults, and refuses what cannot be or is not implemented. New strings go into
  * `pool`. */
-enum status mt_settings_resolve(struct mt_settings *settings, struct pool *pool,
-                                struct error *error);
+enum status mt_settings_resolve(struct mt_settings *settings, const struct launcher *launcher,
+                                struct pool *pool, struct error *error);
 
 /* Fills in what the flags leave to the architecture. */
 void architecture_apply(struct model_flags *flags);

@@ -26,16 +26,19 @@ bool mt_training_goes_on_in(const struct mt_settings *settings, const char *fold
            file_exists(path_join(save_folder_of(settings, folder).text, CHECKPOINTS_FOLDER).text);
 }
 
-struct mt_training mt_training_start(const struct mt_settings *settings, const char *folder)
+struct mt_training mt_training_start(const struct mt_settings *settings, const char *folder,
+                                     struct mesh *mesh)
 {
     struct mt_training training = {
         .settings = settings,
         .folder = folder,
         .progress = progress_start(),
+        .mesh = mesh,
         .shelf.folder = save_folder_of(settings, folder),
         .shelf_lock.lock = -1,
     };
     training.progress.is_terminal &= !settings->hides_progress;
+    training.progress.is_muted = mesh_rank(mesh) > 0;
     return training;
 }
 
@@ -289,10 +292,12 @@ enum status mt_training_prepare(struct mt_training *training, struct error *erro
     training->course.settings = settings;
     training->course.state = &training->loop.state;
     training->course.progress = &training->progress;
-    TRY(venue_open(&training->venue, settings->device.choice, error));
+    training->course.mesh = training->mesh;
+    TRY(venue_join(&training->venue, settings->device.choice, training->mesh, error));
     TRY(mt_training_read(training, error));
     if (!settings->save.is_disabled) {
-        TRY(lock_shelf(training, error));
+        bool is_first = mesh_rank(training->mesh) == 0;
+        TRY(mesh_agree(training->mesh, is_first ? lock_shelf(training, error) : STATUS_OK, error));
     }
     TRY(mt_training_declare(training, error));
     TRY(course_allocate(&training->course, error));

@@ -21,6 +21,7 @@ struct mt_training {
     const struct mt_settings *settings; /* resolved */
     const char *folder;
     struct progress progress;
+    struct mesh *mesh; /* NULL for a rank on its own */
 
     struct data_folder data;
     struct digest data_digests[SIDE_COUNT]; /* of the training split's .bin files */
@@ -33,7 +34,8 @@ struct mt_training {
     struct standing standing;
 };
 
-struct mt_training mt_training_start(const struct mt_settings *settings, const char *folder);
+struct mt_training mt_training_start(const struct mt_settings *settings, const char *folder,
+                                     struct mesh *mesh);
 void mt_training_destroy(struct mt_training *training);
 
 /* Whether the folder is that of an earlier run, which these settings would resume. */

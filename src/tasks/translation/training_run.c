@@ -138,7 +138,7 @@ static enum status conclude(void *context, struct record *record, struct error *
                              settings->update.patience),
                  error));
     }
-    if (settings->save.averaged_epochs > 0) {
+    if (settings->save.averaged_epochs > 0 && mesh_rank(training->mesh) == 0) {
         size_t count = (size_t)settings->save.averaged_epochs;
         TRY(shelf_average(&training->shelf, training->loop.state.cursor.epoch, &count, error));
         TRY(note(

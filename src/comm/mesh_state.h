@@ -1,0 +1,57 @@
+/* What the files of the mesh share. Private to this folder. */
+#pragma once
+
+#include "comm/mesh_job.h"
+#include "comm/ranks.h"
+#include "comm/traffic.h"
+#include "probe/sysfs.h"
+
+enum {
+    LANE_LENGTH = 512,
+};
+
+/* A collective on its way, until its times have been read. */
+struct consignment {
+    struct transmission transmission;
+    struct event *ready;  /* on the model's stream, when it was started */
+    struct event *needed; /* on the model's stream, when it was awaited */
+    struct event *begin;
+    struct event *end;
+};
+
+/* Collectives that run in order. The nth, from 0, is at n modulo the length. */
+struct lane {
+    struct consignment ring[LANE_LENGTH];
+    uint64_t issued_count;
+    uint64_t awaited_count;
+    uint64_t retired_count;
+};
+
+struct mesh {
+    struct layout layout;
+    int rank;
+
+    /* The rest is zero in an imagined mesh. */
+    struct ranks ranks;
+    struct attribute *hosts; /* of each rank */
+    struct communicator *world;
+    struct communicator *council; /* for agreeing alone, which a failing rank does out of turn */
+
+    /* While a device is attached. */
+    struct device *device;
+    struct communicator *groups[AXIS_COUNT]; /* NULL for one rank; axes may share one */
+    struct stream *side_stream;              /* NULL on a CPU */
+    struct lane *direct;
+    struct lane *started;
+    struct traffic traffic;
+    void (*observe)(void *context, const struct passage *passage);
+    void *observer;
+};
+
+/* Runs a collective, on a device's stream or with NULL on the host. */
+enum status mesh_communicate(struct mesh *mesh, struct stream *stream,
+                             const struct collective_args *args, struct error *error);
+
+/* Destroy the lane even if this fails. NULL is allowed there. */
+enum status lane_create(struct device *device, struct lane **lane, struct error *error);
+void lane_destroy(struct device *device, struct lane *lane);

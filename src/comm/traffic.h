@@ -1,0 +1,40 @@
+/* What a rank's collectives have moved, and what they have cost it. */
+#pragma once
+
+#include "comm/mesh.h"
+
+/* Of one collective along one axis. */
+struct flow {
+    double calls;
+    double bytes;     /* that this rank sends; see transmission_bytes */
+    double time_s;    /* from start to end on its stream, so with any wait for the other ranks */
+    double exposed_s; /* the part of that in which the model's stream had nothing else to do */
+};
+
+void flow_add(struct flow *total, const struct flow *flow);
+
+struct traffic {
+    struct flow flows[AXIS_COUNT][COLLECTIVE_COUNT];
+};
+
+/* What each of `rank_count` ranks sends, by the ring algorithms: for a whole of S bytes,
+ * 2 S (n - 1) / n in an all-reduce, and S (n - 1) / n where there are parts. */
+double transmission_bytes(const struct transmission *transmission, int rank_count);
+
+/* Waits for the collectives that were run or awaited, and adds those since the last call to
+ * `total`, or with NULL forgets them. */
+enum status mesh_take_traffic(struct mesh *mesh, struct traffic *total, struct error *error);
+
+/* One collective that has ended. The events last only for the call. */
+struct passage {
+    const struct transmission *transmission;
+    struct flow flow;
+    bool is_started; /* by mesh_start, and so on a stream of its own */
+    struct event *begin;
+    struct event *end;
+};
+
+/* Has each collective shown to `observe`, some time after its end, and by mesh_take_traffic at the
+ * latest. NULL ends that. */
+void mesh_observe(struct mesh *mesh, void (*observe)(void *context, const struct passage *passage),
+                  void *context);
