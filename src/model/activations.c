@@ -12,6 +12,16 @@ enum {
 
 const char *const recompute_names[] = {"none", "selective", "full", NULL};
 
+/* Everything is cut with this rank's own rows. A matrix with more rows has as many times fewer
+ * columns, and so is cut with the width that it has in the whole model. Only copies of key heads
+ * make it larger. */
+static size_t width_of_heads(const struct decoder *decoder, size_t key_kinds)
+{
+    const struct block *block = &decoder->blocks[0];
+    return (block->query_heads + key_kinds * block->key_heads) * decoder->config->head_size *
+           split_run_count(&decoder->split);
+}
+
 static struct norm_buffers cut_norm(const struct cutter *cutter, size_t width,
                                     const struct activations *activations)
 {
@@ -28,12 +38,16 @@ static struct block_buffers cut_block(const struct cutter *cutter, const struct 
                                       const struct activations *activations)
 {
     const struct decoder_config *config = decoder->config;
-    size_t rotated_width = (config->query_heads + config->key_heads) * config->head_size;
+    size_t query_width = config->query_heads * config->head_size;
     struct block_buffers buffers = {.input = activations->scratch.stream};
     buffers.attention_norm = cut_norm(cutter, config->width, activations);
-    buffers.projected = cut_elements(cutter, decoder->blocks[0].attention_input.output_width);
-    buffers.rotated = config->has_head_norms ? cut_elements(cutter, rotated_width) : NULL;
-    buffers.attended = cut_elements(cutter, config->query_heads * config->head_size);
+    buffers.projected = cut_elements(cutter, width_of_heads(decoder, 2));
+    buffers.rotated =
+        config->has_head_norms ? cut_elements(cutter, width_of_heads(decoder, 1)) : NULL;
+    buffers.attended = cut_elements(cutter, query_width);
+    if (decoder->split.context_count > 1) {
+        buffers.attended_by_rows = cut_elements(cutter, query_width);
+    }
     buffers.log_sums = cut_floats(cutter, config->query_heads);
     buffers.mlp_norm = cut_norm(cutter, config->width, activations);
     return buffers;
@@ -49,15 +63,29 @@ static void cut_scratch(struct activations *activations, const struct decoder *d
     scratch->branch = cut_elements(cutter, config->width);
     scratch->normed = cut_elements(cutter, config->width);
     scratch->activated = cut_elements(cutter, config->mlp_width);
-    activations->adapter_scratch = cut_elements(cutter, decoder->tuning.lora_rank);
+    activations->adapter_scratch =
+        cut_elements(cutter, decoder->tuning.lora_rank * decoder->split.tensor_count);
     if (activations->plan.has_backward) {
         scratch->stream_gradient = cut_floats(cutter, config->width);
         scratch->branch_gradient = cut_elements(cutter, config->width);
         scratch->input_gradient =
             cut_elements(cutter, query_width > config->width ? query_width : config->width);
-        scratch->projected_gradient =
-            cut_elements(cutter, decoder->blocks[0].attention_input.output_width);
+        scratch->projected_gradient = cut_elements(cutter, width_of_heads(decoder, 2));
         scratch->attention = cut_floats(cutter, config->query_heads);
+    }
+}
+
+static void cut_for_traffic(struct activations *activations, const struct decoder *decoder,
+                            const struct cutter *scratch)
+{
+    const struct work_split *split = &decoder->split;
+    struct cutter inner = *scratch;
+    inner.row_count *= split->tensor_count;
+    if (split->tensor_count > 1) {
+        activations->all_rows = cut_elements(&inner, decoder->config->width);
+    }
+    if (split->context_count > 1) {
+        ulysses_lay_out(&activations->ulysses, decoder->config, split, &inner);
     }
 }
 
@@ -96,18 +124,20 @@ void activations_lay_out(struct activations *activations, const struct decoder *
                          struct arena *arena)
 {
     const struct decoder_config *config = decoder->config;
-    struct cutter scratch = {arena, ARENA_SCRATCH, plan->token_capacity, compute->type};
-    struct cutter kept = {arena, ARENA_ACTIVATIONS, plan->token_capacity, compute->type};
+    size_t own_rows = plan->token_capacity / split_run_count(&decoder->split);
+    struct cutter scratch = {arena, ARENA_SCRATCH, own_rows, compute->type};
+    struct cutter kept = {arena, ARENA_ACTIVATIONS, own_rows, compute->type};
     activations_destroy(activations);
     activations->plan = *plan;
     activations->blocks = memory_allocate(config->layer_count, sizeof *activations->blocks);
     cut_scratch(activations, decoder, &scratch);
+    cut_for_traffic(activations, decoder, &scratch);
     cut_blocks(activations, decoder, &scratch, &kept);
     activations->final_norm = cut_norm(&kept, config->width, activations);
     activations->angles =
         arena_take(arena, ARENA_SCRATCH, plan->longest * config->head_size, sizeof(float));
 
-    activations->chunk_rows = activations_chunk_rows(compute, plan->token_capacity);
+    activations->chunk_rows = activations_chunk_rows(compute, own_rows);
     scratch.row_count = activations->chunk_rows;
     activations->logits = cut_elements(&scratch, config->vocabulary_size);
 }
@@ -125,11 +155,13 @@ enum status activations_prepare(struct activations *activations, const struct de
                          count * head_size * sizeof(float), error));
         TRY(compute_wait(compute, error));
     }
-    return STATUS_OK;
+    return decoder->split.context_count > 1 ? ulysses_open(&activations->ulysses, compute, error)
+                                            : STATUS_OK;
 }
 
 void activations_destroy(struct activations *activations)
 {
+    ulysses_destroy(&activations->ulysses);
     free(activations->blocks);
     *activations = (struct activations){0};
 }

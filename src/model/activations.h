@@ -15,7 +15,7 @@ enum recompute {
 extern const char *const recompute_names[];
 
 struct activation_plan {
-    size_t token_capacity; /* of a pass; a whole bucket */
+    size_t token_capacity; /* of a pass, over the ranks that split it; from batch_rows */
     size_t longest;        /* sequence */
     enum recompute recompute;
     bool has_backward;
@@ -28,6 +28,8 @@ struct activations {
     struct block_scratch scratch;
     struct norm_buffers final_norm;
     void *adapter_scratch;
+    void *all_rows;         /* only among tensor ranks */
+    struct ulysses ulysses; /* only among context ranks */
     float *angles;
 
     /* The output head takes this many supervised rows at a time. */
@@ -42,7 +44,7 @@ void activations_lay_out(struct activations *activations, const struct decoder *
                          const struct compute *compute, const struct activation_plan *plan,
                          struct arena *arena);
 
-/* Fills the table of angles. */
+/* Fills the table of angles, and gets what the exchange needs on the host. */
 enum status activations_prepare(struct activations *activations, const struct decoder *decoder,
                                 struct compute *compute, struct error *error);
 

@@ -1,12 +1,15 @@
 #include "model/batch.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
+#include "model/split.h"
 
 enum {
     ARRAY_COUNT = 9,
     SPARE_OFFSETS = 2, /* the end, and the tail's sequence */
+    RUN_STEP = 16,     /* a rank's rows are a multiple of this, as every bucket is */
     DIGIT_BITS = 11,   /* two digits cover the largest vocabulary that a config may have */
     DIGIT_COUNT = 1 << DIGIT_BITS,
 };
@@ -30,6 +33,13 @@ static struct batch_arrays arrays_in(void *memory, size_t capacity)
         .losses = arena_within(memory, 7 * array_bytes),
         .offsets = arena_within(memory, 8 * array_bytes),
     };
+}
+
+size_t batch_rows(const struct compute *compute, size_t token_count)
+{
+    struct work_split split = split_of(compute->mesh);
+    size_t step = RUN_STEP * split_run_count(&split);
+    return (compute_bucket(compute, token_count > 0 ? token_count : 1) + step - 1) / step * step;
 }
 
 void batch_lay_out(struct batch *batch, size_t capacity, struct arena *arena)
@@ -86,16 +96,42 @@ void batch_add(struct batch *batch, const int32_t *ids, const int32_t *targets, 
     batch->pair_count += (double)length * (double)(length + 1) / 2;
 }
 
-static void fill_tail(struct batch *batch)
+static void fill_tail(struct batch *batch, size_t row_count)
 {
     struct batch_arrays *host = &batch->host;
-    for (size_t token = batch->token_count; token < batch->row_count; token++) {
+    for (size_t token = batch->token_count; token < row_count; token++) {
         host->ids[token] = 0;
         host->positions[token] = 0;
         host->places[token] = -1;
     }
-    host->offsets[batch->sequence_count + 1] = (int32_t)batch->row_count;
-    for (size_t place = batch->supervised_count; place < batch->supervised_row_count; place++) {
+    host->offsets[batch->sequence_count + 1] = (int32_t)row_count;
+}
+
+/* Moves the run that starts at `first_row`, and its supervised tokens, to the front. */
+static void keep_run(struct batch *batch, size_t first_row)
+{
+    struct batch_arrays *host = &batch->host;
+    memmove(host->ids, host->ids + first_row, batch->row_count * sizeof *host->ids);
+    batch->loss_count = 0;
+    for (size_t row = 0; row < batch->row_count; row++) {
+        int32_t old_place = host->places[first_row + row];
+        host->places[row] = -1;
+        if (old_place >= 0) {
+            size_t place = batch->loss_count++;
+            host->places[row] = (int32_t)place;
+            host->rows[place] = (int32_t)row;
+            host->targets[place] = host->targets[old_place];
+            host->weights[place] = host->weights[old_place];
+        }
+    }
+}
+
+static void fill_supervised_tail(struct batch *batch, const struct compute *compute)
+{
+    struct batch_arrays *host = &batch->host;
+    size_t bucket = compute_bucket(compute, batch->loss_count > 0 ? batch->loss_count : 1);
+    batch->supervised_row_count = bucket < batch->row_count ? bucket : batch->row_count;
+    for (size_t place = batch->loss_count; place < batch->supervised_row_count; place++) {
         host->rows[place] = -1;
         host->targets[place] = NO_TARGET;
         host->weights[place] = 0;
@@ -136,12 +172,21 @@ size_t batch_order_by_id(const int32_t *ids, size_t token_count, int32_t padding
 enum status batch_upload(struct batch *batch, struct compute *compute, int32_t padding_id,
                          struct error *error)
 {
-    batch->row_count = compute_bucket(compute, batch->token_count);
-    batch->supervised_row_count =
-        compute_bucket(compute, batch->supervised_count > 0 ? batch->supervised_count : 1);
-    fill_tail(batch);
+    struct work_split split = split_of(compute->mesh);
+    size_t all_rows = batch_rows(compute, batch->token_count);
+    fill_tail(batch, all_rows);
+    batch->row_count = all_rows / split_run_count(&split);
+    batch->loss_count = batch->supervised_count;
+    size_t first_row = split_run_index(&split) * batch->row_count;
+    if (batch->row_count < all_rows) {
+        keep_run(batch, first_row);
+    }
+    fill_supervised_tail(batch, compute);
+
+    size_t left = batch->token_count > first_row ? batch->token_count - first_row : 0;
+    size_t real_count = left < batch->row_count ? left : batch->row_count;
     batch->order_count =
-        batch_order_by_id(batch->host.ids, batch->token_count, padding_id, batch->host.order);
+        batch_order_by_id(batch->host.ids, real_count, padding_id, batch->host.order);
     return compute_copy(compute, batch->device.ids, batch->host.ids, size_bytes_of(batch), error);
 }
 
@@ -152,7 +197,7 @@ enum status batch_sum_losses(struct batch *batch, struct compute *compute, doubl
                      batch->supervised_row_count * sizeof(float), error));
     TRY(compute_wait(compute, error));
     *sum = 0;
-    for (size_t place = 0; place < batch->supervised_count; place++) {
+    for (size_t place = 0; place < batch->loss_count; place++) {
         *sum += batch->host.losses[place];
     }
     return STATUS_OK;

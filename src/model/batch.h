@@ -1,7 +1,10 @@
 /* The tokens of one pass: sequences end to end, with no padding between them.
  *
  * A batch is filled on the host and goes to the device in one copy. Its tail is then filled up to a
- * bucket with one more sequence that has no targets, whose gradient is therefore exactly zero. */
+ * bucket with one more sequence that has no targets, whose gradient is therefore exactly zero.
+ *
+ * Ranks that split a pass (split.h) all fill the same batch. Uploading narrows its arrays to this
+ * rank's run of the rows, but for `positions` and `offsets`, which attention needs whole. */
 #pragma once
 
 #include <stdint.h>
@@ -27,20 +30,24 @@ struct batch_arrays {
 };
 
 struct batch {
-    size_t capacity; /* in tokens; a whole bucket */
+    size_t capacity; /* in tokens; from batch_rows */
     struct batch_arrays host;
     struct batch_arrays device;
 
-    size_t token_count; /* these four count only what is real */
+    size_t token_count; /* these four count what is real, in the whole batch */
     size_t sequence_count;
     size_t supervised_count;
     double pair_count; /* of a token and one that it attends to */
 
-    /* Set by batch_upload. */
+    /* Set by batch_upload, for this rank's run. */
     size_t row_count;
     size_t supervised_row_count;
+    size_t loss_count; /* the real ones among those */
     size_t order_count;
 };
+
+/* The rows of a pass with this many tokens: a whole bucket, in equal runs for the ranks. */
+size_t batch_rows(const struct compute *compute, size_t token_count);
 
 void batch_lay_out(struct batch *batch, size_t capacity, struct arena *arena);
 
@@ -58,10 +65,11 @@ void batch_add(struct batch *batch, const int32_t *ids, const int32_t *targets, 
 size_t batch_order_by_id(const int32_t *ids, size_t token_count, int32_t padding_id,
                          int32_t *order);
 
-/* `padding_id` is a token whose embedding does not learn, or -1. */
+/* `padding_id` is a token whose embedding does not learn, or -1. The batch may be empty. One that
+ * ranks split is uploaded only once. */
 enum status batch_upload(struct batch *batch, struct compute *compute, int32_t padding_id,
                          struct error *error);
 
-/* Waits for the pass, and gives the plain sum of its losses. */
+/* Waits for the pass, and gives the plain sum of the losses in this rank's run. */
 enum status batch_sum_losses(struct batch *batch, struct compute *compute, double *sum,
                              struct error *error);

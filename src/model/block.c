@@ -1,90 +1,5 @@
 #include "model/block.h"
 
-#include "base/file.h"
-
-struct parameter *norm_declare(struct parameters *parameters, const struct tuning *tuning,
-                               size_t width, const char *prefix, const char *name)
-{
-    struct parameter weight = {
-        .kind = PARAMETER_VECTOR,
-        .rows = 1,
-        .columns = width,
-        .is_trainable = tuning->trains_weights,
-        .mean = 1,
-    };
-    return parameters_add(parameters, weight, "%s.%s.weight", prefix, name);
-}
-
-static void declare_attention(struct block *block, struct parameters *parameters,
-                              const struct decoder_config *config, const struct tuning *tuning)
-{
-    struct path prefix = path_format("model.layers.%zu.self_attn", block->index);
-    size_t query_width = config->query_heads * config->head_size;
-    size_t key_width = config->key_heads * config->head_size;
-    struct linear_description input = {
-        .prefix = prefix.text,
-        .input_width = config->width,
-        .has_bias = config->has_attention_input_bias,
-        .deviation = config->deviation,
-        .names = {"q_proj", "k_proj", "v_proj"},
-        .widths = {query_width, key_width, key_width},
-    };
-    struct linear_description output = {
-        .prefix = prefix.text,
-        .input_width = query_width,
-        .has_bias = config->has_attention_output_bias,
-        .deviation = config->deviation,
-        .names = {"o_proj"},
-        .widths = {config->width},
-    };
-    block->attention_input = linear_declare(parameters, &input, tuning);
-    if (config->has_head_norms) {
-        block->query_norm =
-            norm_declare(parameters, tuning, config->head_size, prefix.text, "q_norm");
-        block->key_norm =
-            norm_declare(parameters, tuning, config->head_size, prefix.text, "k_norm");
-    }
-    block->attention_output = linear_declare(parameters, &output, tuning);
-}
-
-static void declare_mlp(struct block *block, struct parameters *parameters,
-                        const struct decoder_config *config, const struct tuning *tuning)
-{
-    struct path prefix = path_format("model.layers.%zu.mlp", block->index);
-    struct linear_description input = {
-        .prefix = prefix.text,
-        .input_width = config->width,
-        .has_bias = config->has_mlp_bias,
-        .deviation = config->deviation,
-        .names = {"gate_proj", "up_proj"},
-        .widths = {config->mlp_width, config->mlp_width},
-    };
-    struct linear_description output = {
-        .prefix = prefix.text,
-        .input_width = config->mlp_width,
-        .has_bias = config->has_mlp_bias,
-        .deviation = config->deviation,
-        .names = {"down_proj"},
-        .widths = {config->width},
-    };
-    block->mlp_input = linear_declare(parameters, &input, tuning);
-    block->mlp_output = linear_declare(parameters, &output, tuning);
-}
-
-struct block block_declare(struct parameters *parameters, const struct decoder_config *config,
-                           const struct tuning *tuning, size_t index)
-{
-    struct block block = {.index = index};
-    struct path prefix = path_format("model.layers.%zu", index);
-    block.attention_norm =
-        norm_declare(parameters, tuning, config->width, prefix.text, "input_layernorm");
-    declare_attention(&block, parameters, config, tuning);
-    block.mlp_norm =
-        norm_declare(parameters, tuning, config->width, prefix.text, "post_attention_layernorm");
-    declare_mlp(&block, parameters, config, tuning);
-    return block;
-}
-
 enum status norm_forward(const struct parameter *weight, const struct block_pass *pass,
                          const float *residual, const void *branch, float *sum,
                          const struct norm_buffers *buffers, struct error *error)
@@ -127,14 +42,25 @@ enum status norm_backward(const struct parameter *weight, const struct block_pas
     return compute->layer->norm_backward(compute->stream, &args, error);
 }
 
+/* Of the matrices between two linear layers. */
+static size_t inner_rows(const struct block *block, const struct block_pass *pass)
+{
+    return pass->linear.row_count * block->split.tensor_count;
+}
+
+static size_t attention_rows(const struct block *block, const struct block_pass *pass)
+{
+    return inner_rows(block, pass) * block->split.context_count;
+}
+
 static struct rotary_shape rotary_shape_of(const struct block *block, const struct block_pass *pass)
 {
     const struct decoder_config *config = pass->config;
     return (struct rotary_shape){
         .type = pass->linear.compute->type,
-        .row_count = pass->linear.row_count,
-        .query_heads = config->query_heads,
-        .key_heads = config->key_heads,
+        .row_count = attention_rows(block, pass),
+        .query_heads = block->query_heads,
+        .key_heads = block->key_heads,
         .head_size = config->head_size,
         .epsilon = config->norm_epsilon,
         .query_weight = config->has_head_norms ? block->query_norm->working : NULL,
@@ -148,12 +74,23 @@ enum projection {
     QUERIES,
     KEYS,
     VALUES,
+    PROJECTION_COUNT,
 };
+
+/* The columns of the heads that this rank attends with, up to the start of a projection. */
+static size_t columns_before(const struct block *block, const struct block_pass *pass,
+                             enum projection projection)
+{
+    size_t heads = projection == QUERIES
+                       ? 0
+                       : block->query_heads + (size_t)(projection - KEYS) * block->key_heads;
+    return heads * pass->config->head_size;
+}
 
 static struct heads heads_within(const struct block *block, const struct block_pass *pass,
                                  struct heads matrix, enum projection projection)
 {
-    size_t column = block->attention_input.parts[projection].first_column;
+    size_t column = columns_before(block, pass, projection);
     return (struct heads){compute_element(pass->linear.compute, matrix.elements, column),
                           matrix.stride};
 }
@@ -163,22 +100,50 @@ static struct attention_forward_args attention_args_of(const struct block *block
                                                        const struct block_buffers *buffers)
 {
     const struct decoder_config *config = pass->config;
-    struct heads projected = {buffers->projected, block->attention_input.output_width};
+    struct heads projected = {buffers->projected, columns_before(block, pass, PROJECTION_COUNT)};
     struct heads rotated = projected;
     if (config->has_head_norms) {
-        rotated =
-            (struct heads){buffers->rotated, block->attention_input.parts[VALUES].first_column};
+        rotated = (struct heads){buffers->rotated, columns_before(block, pass, VALUES)};
     }
     return (struct attention_forward_args){
-        .shape = {pass->linear.compute->type, config->query_heads, config->key_heads,
+        .shape = {pass->linear.compute->type, block->query_heads, block->key_heads,
                   config->head_size},
-        .token_count = pass->linear.row_count,
+        .token_count = attention_rows(block, pass),
         .queries = rotated,
         .keys = heads_within(block, pass, rotated, KEYS),
         .values = heads_within(block, pass, projected, VALUES),
-        .output = {buffers->attended, block->attention_output.input_width},
+        .output = {buffers->attended, columns_before(block, pass, KEYS)},
         .log_sums = buffers->log_sums,
     };
+}
+
+static bool exchanges(const struct block *block)
+{
+    return block->split.context_count > 1;
+}
+
+/* In place. Like the next, it does nothing without context ranks. */
+static enum status to_heads(const struct block *block, const struct block_pass *pass,
+                            enum cargo cargo, void *matrix, struct error *error)
+{
+    struct shipment shipment = {cargo, inner_rows(block, pass), matrix, matrix};
+    return exchanges(block)
+               ? ulysses_to_heads(pass->ulysses, pass->linear.compute, &shipment, error)
+               : STATUS_OK;
+}
+
+static enum status to_rows(const struct block *block, const struct block_pass *pass,
+                           enum cargo cargo, void *by_heads, void *by_rows, struct error *error)
+{
+    struct shipment shipment = {cargo, inner_rows(block, pass), by_rows, by_heads};
+    return exchanges(block) ? ulysses_to_rows(pass->ulysses, pass->linear.compute, &shipment, error)
+                            : STATUS_OK;
+}
+
+/* What the layer after attention reads. */
+static void *attended_by_rows(const struct block *block, const struct block_buffers *buffers)
+{
+    return exchanges(block) ? buffers->attended_by_rows : buffers->attended;
 }
 
 /* From the attention norm's output up to `gated`. */
@@ -189,14 +154,16 @@ static enum status forward_between_norms(const struct block *block, const struct
     const struct block_scratch *scratch = pass->scratch;
     struct attention_forward_args attention = attention_args_of(block, pass, buffers);
     struct rotary_forward_args rotary = {rotary_shape_of(block, pass), buffers->projected,
-                                         block->attention_input.output_width,
-                                         attention.queries.elements, attention.queries.stride};
+                                         attention.values.stride, attention.queries.elements,
+                                         attention.queries.stride};
     TRY(linear_forward(&block->attention_input, &pass->linear, buffers->attention_norm.output,
                        buffers->projected, error));
+    TRY(to_heads(block, pass, CARGO_PROJECTED, buffers->projected, error));
     TRY(compute->layer->rotary_forward(compute->stream, &rotary, error));
     TRY(pass->attention.forward(pass, block->index, &attention, error));
-    TRY(linear_forward(&block->attention_output, &pass->linear, buffers->attended, scratch->branch,
-                       error));
+    TRY(to_rows(block, pass, CARGO_ATTENDED, buffers->attended, buffers->attended_by_rows, error));
+    TRY(linear_forward(&block->attention_output, &pass->linear, attended_by_rows(block, buffers),
+                       scratch->branch, error));
     TRY(norm_forward(block->mlp_norm, pass, buffers->input, scratch->branch, scratch->stream,
                      &buffers->mlp_norm, error));
     return block_recompute_mlp(block, pass, buffers, error);
@@ -207,8 +174,8 @@ enum status block_forward(const struct block *block, const struct block_pass *pa
 {
     struct compute *compute = pass->linear.compute;
     const struct block_scratch *scratch = pass->scratch;
-    struct swiglu_forward_args swiglu = {compute->type, pass->linear.row_count,
-                                         pass->config->mlp_width, buffers->gated,
+    struct swiglu_forward_args swiglu = {compute->type, inner_rows(block, pass),
+                                         block->mlp_output.input_width, buffers->gated,
                                          scratch->activated};
     TRY(norm_forward(block->attention_norm, pass, scratch->stream,
                      block->index > 0 ? scratch->branch : NULL, buffers->input,
@@ -252,8 +219,8 @@ static enum status mlp_backward(const struct block *block, const struct block_pa
 {
     struct compute *compute = pass->linear.compute;
     const struct block_scratch *scratch = pass->scratch;
-    struct swiglu_backward_args swiglu = {compute->type, pass->linear.row_count,
-                                          pass->config->mlp_width, buffers->gated,
+    struct swiglu_backward_args swiglu = {compute->type, inner_rows(block, pass),
+                                          block->mlp_output.input_width, buffers->gated,
                                           scratch->activated};
     TRY(linear_input_gradient(&block->mlp_output, &pass->linear, scratch->branch_gradient,
                               scratch->activated, error));
@@ -269,10 +236,11 @@ static enum status attention_backward(const struct block *block, const struct bl
 {
     struct compute *compute = pass->linear.compute;
     const struct block_scratch *scratch = pass->scratch;
-    struct heads gradient = {scratch->projected_gradient, block->attention_input.output_width};
+    struct heads gradient = {scratch->projected_gradient,
+                             columns_before(block, pass, PROJECTION_COUNT)};
     struct attention_backward_args attention = {
         .forward = attention_args_of(block, pass, buffers),
-        .output_gradient = {scratch->input_gradient, block->attention_output.input_width},
+        .output_gradient = {scratch->input_gradient, columns_before(block, pass, KEYS)},
         .query_gradient = gradient,
         .key_gradient = heads_within(block, pass, gradient, KEYS),
         .value_gradient = heads_within(block, pass, gradient, VALUES),
@@ -288,10 +256,12 @@ static enum status attention_backward(const struct block *block, const struct bl
     };
     TRY(linear_input_gradient(&block->attention_output, &pass->linear, scratch->branch_gradient,
                               scratch->input_gradient, error));
-    TRY(linear_weight_gradients(&block->attention_output, &pass->linear, buffers->attended,
-                                scratch->branch_gradient, error));
+    TRY(linear_weight_gradients(&block->attention_output, &pass->linear,
+                                attended_by_rows(block, buffers), scratch->branch_gradient, error));
+    TRY(to_heads(block, pass, CARGO_ATTENDED, scratch->input_gradient, error));
     TRY(pass->attention.backward(pass, block->index, &attention, error));
     TRY(compute->layer->rotary_backward(compute->stream, &rotary, error));
+    TRY(to_rows(block, pass, CARGO_PROJECTED, gradient.elements, gradient.elements, error));
     return backward_to_stream(&block->attention_input, block->attention_norm, pass,
                               &buffers->attention_norm, gradient.elements, error);
 }

@@ -2,14 +2,21 @@
  *
  * A block leaves its MLP's output in `branch`, not yet added to the residual stream: the next norm
  * adds it, and so reads and writes the stream once. The caller supplies every buffer and the
- * attention step, so the one forward pass serves training, recomputing and inference. */
+ * attention step, so the one forward pass serves training, recomputing and inference.
+ *
+ * Context ranks exchange rows for heads before rotary, and not just round the attention step. So
+ * what is kept of the queries, keys and values is kept once, and never sent again. */
 #pragma once
 
 #include "model/config.h"
 #include "model/linear.h"
+#include "model/ulysses.h"
 
 struct block {
     size_t index;
+    struct work_split split;
+    size_t query_heads; /* that this rank attends with, like the next */
+    size_t key_heads;
     struct parameter *attention_norm;
     struct linear attention_input; /* queries, keys and values */
     struct parameter *query_norm;  /* NULL in a model without them, like the next */
@@ -20,7 +27,8 @@ struct block {
     struct linear mlp_output;
 };
 
-/* Each buffer has a row for every token, in the model's type unless it is declared as float. */
+/* Each buffer has a row for every token, in the model's type unless it is declared as float. Among
+ * several ranks, split.h says which rows and columns are this one's. */
 struct norm_buffers {
     void *normalised; /* NULL, like `scales`, where no backward pass follows */
     float *scales;
@@ -34,6 +42,7 @@ struct block_buffers {
     void *projected;
     void *rotated; /* queries and keys. Without head norms they are rotated in `projected` */
     void *attended;
+    void *attended_by_rows; /* only among context ranks */
     float *log_sums;
     struct norm_buffers mlp_norm;
     void *gated;
@@ -68,14 +77,16 @@ struct attention_step {
 struct block_pass {
     const struct decoder_config *config;
     struct linear_pass linear;
-    const int32_t *positions;
+    const int32_t *positions; /* of every rank's rows */
     const float *angles;
     const struct block_scratch *scratch;
     struct attention_step attention;
+    const struct ulysses *ulysses; /* read only among context ranks */
 };
 
 struct block block_declare(struct parameters *parameters, const struct decoder_config *config,
-                           const struct tuning *tuning, size_t index);
+                           const struct tuning *tuning, const struct work_split *split,
+                           size_t index);
 
 /* Declares a norm's weight, which starts as ones. */
 struct parameter *norm_declare(struct parameters *parameters, const struct tuning *tuning,

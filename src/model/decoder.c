@@ -9,7 +9,13 @@ const char *const decoder_layer_names[] = {"q_proj",    "k_proj",  "v_proj",    
 
 struct decoder decoder_declare(const struct decoder_config *config, const struct tuning *tuning)
 {
-    struct decoder decoder = {.config = config, .tuning = *tuning};
+    return decoder_declare_part(config, tuning, NULL);
+}
+
+struct decoder decoder_declare_part(const struct decoder_config *config,
+                                    const struct tuning *tuning, const struct mesh *mesh)
+{
+    struct decoder decoder = {.config = config, .tuning = *tuning, .split = split_of(mesh)};
     struct parameters *parameters = &decoder.parameters;
     struct parameter table = {
         .kind = PARAMETER_TABLE,
@@ -21,7 +27,7 @@ struct decoder decoder_declare(const struct decoder_config *config, const struct
     decoder.embedding = parameters_add(parameters, table, "model.embed_tokens.weight");
     decoder.blocks = memory_allocate(config->layer_count, sizeof *decoder.blocks);
     for (size_t index = 0; index < config->layer_count; index++) {
-        decoder.blocks[index] = block_declare(parameters, config, tuning, index);
+        decoder.blocks[index] = block_declare(parameters, config, tuning, &decoder.split, index);
     }
     decoder.final_norm = norm_declare(parameters, tuning, config->width, "model", "norm");
     decoder.head = config->ties_embeddings ? decoder.embedding
@@ -39,13 +45,17 @@ void decoder_destroy(struct decoder *decoder)
 enum status decoder_check(const struct decoder_config *config, const struct compute *compute,
                           struct error *error)
 {
-    struct attention_shape shape = {compute->type, config->query_heads, config->key_heads,
-                                    config->head_size};
+    struct layout layout = mesh_layout(compute->mesh);
+    TRY(split_check(config, &layout, error));
+    struct work_split split = split_of(compute->mesh);
+    struct attention_shape shape = {compute->type, split_query_heads(&split, config),
+                                    split_key_heads(&split, config), config->head_size};
     const char *key = "hidden_size";
     enum status status = compute->layer->check_width(compute->device, config->width, error);
     if (status == STATUS_OK) {
-        key = "intermediate_size";
-        status = compute->layer->check_width(compute->device, config->mlp_width, error);
+        key = split.tensor_count > 1 ? "intermediate_size, divided by --tp" : "intermediate_size";
+        status = compute->layer->check_width(compute->device,
+                                             config->mlp_width / split.tensor_count, error);
     }
     if (status == STATUS_OK) {
         key = "head_dim";

@@ -1,84 +1,5 @@
 #include "model/linear.h"
 
-#include <math.h>
-
-static bool is_adapted(const struct tuning *tuning, const char *name)
-{
-    return tuning->lora_rank > 0 &&
-           (tuning->lora_targets == NULL || strings_contain(tuning->lora_targets, name));
-}
-
-/* As in PEFT: `up` starts at zero, and `down` with the variance of PyTorch's linear layer. */
-static void declare_adapter(struct parameters *parameters, const char *prefix, const char *name,
-                            size_t rank, struct linear_part *part)
-{
-    struct parameter matrix = {.kind = PARAMETER_ADAPTER, .is_trainable = true};
-    matrix.rows = part->weight->rows;
-    matrix.columns = rank;
-    part->up = parameters_add(parameters, matrix, "%s.%s.lora_B.weight", prefix, name);
-    matrix.rows = rank;
-    matrix.columns = part->weight->columns;
-    matrix.deviation = 1 / sqrtf(3 * (float)matrix.columns);
-    part->down = parameters_add(parameters, matrix, "%s.%s.lora_A.weight", prefix, name);
-}
-
-struct linear linear_declare(struct parameters *parameters,
-                             const struct linear_description *description,
-                             const struct tuning *tuning)
-{
-    struct linear linear = {.input_width = description->input_width};
-    const char *prefix = description->prefix;
-    const char *const *names = description->names;
-    for (size_t index = 0; index < LINEAR_MOST_PARTS && names[index] != NULL; index++) {
-        struct parameter weight = {
-            .kind = PARAMETER_MATRIX,
-            .rows = description->widths[index],
-            .columns = description->input_width,
-            .is_trainable = tuning->trains_weights,
-            .follows = index > 0,
-            .deviation = description->deviation,
-            .is_flat = description->is_flat,
-        };
-        linear.parts[linear.part_count++] = (struct linear_part){
-            .first_column = linear.output_width,
-            .weight = parameters_add(parameters, weight, "%s.%s.weight", prefix, names[index]),
-        };
-        linear.output_width += weight.rows;
-    }
-    for (size_t index = 0; description->has_bias && index < linear.part_count; index++) {
-        struct parameter bias = {
-            .kind = PARAMETER_VECTOR,
-            .rows = 1,
-            .columns = description->widths[index],
-            .is_trainable = tuning->trains_weights,
-            .follows = index > 0,
-            .deviation = description->bias_deviation,
-            .is_flat = description->is_flat,
-        };
-        struct parameter *added =
-            parameters_add(parameters, bias, "%s.%s.bias", prefix, names[index]);
-        linear.bias = index == 0 ? added : linear.bias;
-    }
-    for (size_t index = 0; index < linear.part_count; index++) {
-        if (is_adapted(tuning, names[index])) {
-            declare_adapter(parameters, prefix, names[index], tuning->lora_rank,
-                            &linear.parts[index]);
-            linear.adapter_scale = (float)(tuning->lora_alpha / (double)tuning->lora_rank);
-        }
-    }
-    return linear;
-}
-
-struct linear linear_of_table(struct parameter *table)
-{
-    return (struct linear){
-        .input_width = table->columns,
-        .output_width = table->rows,
-        .parts = {{.weight = table}},
-        .part_count = 1,
-    };
-}
-
 /* A matrix of the pass's rows, which may be some of the columns of a wider one. */
 struct rows {
     void *elements;
@@ -152,17 +73,55 @@ static enum status narrow(const struct linear *linear, const struct linear_pass 
     return compute->tensor->convert(compute->stream, &scale, error);
 }
 
-enum status linear_forward(const struct linear *linear, const struct linear_pass *pass,
-                           const void *input, void *output, struct error *error)
+/* The pass as this layer's products see it: with the rows of all the ranks that share the layer. */
+static struct linear_pass widened(const struct linear *linear, const struct linear_pass *pass)
+{
+    struct linear_pass wide = *pass;
+    wide.row_count *= linear->rank_count;
+    return wide;
+}
+
+/* From each rank's own rows to the pass's `all_rows`. */
+static enum status gather_rows(const struct linear_pass *pass, const void *own, size_t width,
+                               struct error *error)
 {
     struct compute *compute = pass->compute;
+    struct transmission transmission = {AXIS_TENSOR,    COLLECTIVE_ALL_GATHER,  compute->type, own,
+                                        pass->all_rows, pass->row_count * width};
+    return mesh_run(compute->mesh, compute->stream, &transmission, error);
+}
+
+/* From each rank's term in `all_rows` to this rank's rows of their sum. */
+static enum status sum_terms(const struct linear_pass *pass, void *own, size_t width,
+                             struct error *error)
+{
+    struct compute *compute = pass->compute;
+    struct transmission transmission = {AXIS_TENSOR,   COLLECTIVE_REDUCE_SCATTER,
+                                        compute->type, pass->all_rows,
+                                        own,           pass->row_count * width};
+    return mesh_run(compute->mesh, compute->stream, &transmission, error);
+}
+
+static enum status add_bias(const struct linear *linear, const struct linear_pass *pass,
+                            void *output, struct error *error)
+{
+    struct compute *compute = pass->compute;
+    if (linear->bias == NULL) {
+        return STATUS_OK;
+    }
+    struct bias_args bias = {compute->type, output, linear->bias->working, pass->row_count,
+                             linear->output_width};
+    return compute->tensor->add_bias(compute->stream, &bias, error);
+}
+
+static enum status project_forward(const struct linear *linear, const struct linear_pass *pass,
+                                   const void *input, void *output, struct error *error)
+{
     struct rows inputs = whole(input, linear->input_width);
     TRY(project(pass, inputs, linear->parts[0].weight, FORWARD, whole(output, linear->output_width),
                 false, error));
-    if (linear->bias != NULL) {
-        struct bias_args bias = {compute->type, output, linear->bias->working, pass->row_count,
-                                 linear->output_width};
-        TRY(compute->tensor->add_bias(compute->stream, &bias, error));
+    if (linear->sharing != LINEAR_BY_INPUTS) {
+        TRY(add_bias(linear, pass, output, error));
     }
     for (size_t index = 0; index < linear->part_count; index++) {
         const struct linear_part *part = &linear->parts[index];
@@ -174,6 +133,23 @@ enum status linear_forward(const struct linear *linear, const struct linear_pass
         }
     }
     return STATUS_OK;
+}
+
+enum status linear_forward(const struct linear *linear, const struct linear_pass *pass,
+                           const void *input, void *output, struct error *error)
+{
+    struct linear_pass wide = widened(linear, pass);
+    switch (linear->sharing) {
+    case LINEAR_BY_OUTPUTS:
+        TRY(gather_rows(pass, input, linear->input_width, error));
+        return project_forward(linear, &wide, pass->all_rows, output, error);
+    case LINEAR_BY_INPUTS:
+        TRY(project_forward(linear, &wide, input, pass->all_rows, error));
+        TRY(sum_terms(pass, output, linear->output_width, error));
+        return add_bias(linear, pass, output, error);
+    default:
+        return project_forward(linear, pass, input, output, error);
+    }
 }
 
 static enum status project_back(const struct linear *linear, const struct linear_pass *pass,
@@ -198,8 +174,19 @@ enum status linear_input_gradient(const struct linear *linear, const struct line
                                   const void *output_gradient, void *input_gradient,
                                   struct error *error)
 {
-    return project_back(linear, pass, output_gradient, whole(input_gradient, linear->input_width),
-                        false, error);
+    struct linear_pass wide = widened(linear, pass);
+    struct rows target = whole(input_gradient, linear->input_width);
+    switch (linear->sharing) {
+    case LINEAR_BY_OUTPUTS:
+        target.elements = pass->all_rows;
+        TRY(project_back(linear, &wide, output_gradient, target, false, error));
+        return sum_terms(pass, input_gradient, linear->input_width, error);
+    case LINEAR_BY_INPUTS:
+        TRY(gather_rows(pass, output_gradient, linear->output_width, error));
+        return project_back(linear, &wide, pass->all_rows, target, false, error);
+    default:
+        return project_back(linear, pass, output_gradient, target, false, error);
+    }
 }
 
 enum status linear_sum_input_gradient(const struct linear *linear, const struct linear_pass *pass,
@@ -224,19 +211,14 @@ static enum status add_adapter_gradients(const struct linear *linear,
     return add_gradient(pass, input, narrowed, part->down, error);
 }
 
-enum status linear_weight_gradients(const struct linear *linear, const struct linear_pass *pass,
-                                    const void *input, void *output_gradient, struct error *error)
+static enum status add_matrix_gradients(const struct linear *linear, const struct linear_pass *pass,
+                                        const void *input, const void *output_gradient,
+                                        struct error *error)
 {
-    struct compute *compute = pass->compute;
     struct rows inputs = whole(input, linear->input_width);
     if (linear->parts[0].weight->is_trainable) {
         TRY(add_gradient(pass, inputs, whole(output_gradient, linear->output_width),
                          linear->parts[0].weight, error));
-    }
-    if (linear->bias != NULL && linear->bias->is_trainable) {
-        struct bias_args bias = {compute->type, output_gradient, linear->bias->gradient,
-                                 pass->row_count, linear->output_width};
-        TRY(compute->tensor->sum_rows(compute->stream, &bias, error));
     }
     for (size_t index = 0; index < linear->part_count; index++) {
         const struct linear_part *part = &linear->parts[index];
@@ -248,15 +230,35 @@ enum status linear_weight_gradients(const struct linear *linear, const struct li
     return STATUS_OK;
 }
 
-double linear_training_flops(const struct linear *linear)
+static enum status add_bias_gradient(const struct linear *linear, const struct linear_pass *pass,
+                                     void *output_gradient, struct error *error)
 {
-    size_t flops = 0;
-    for (size_t index = 0; index < linear->part_count; index++) {
-        const struct linear_part *part = &linear->parts[index];
-        flops += (part->weight->is_trainable ? 6 : 4) * parameter_length(part->weight);
-        if (part->down != NULL) {
-            flops += 6 * (parameter_length(part->down) + parameter_length(part->up));
-        }
+    struct compute *compute = pass->compute;
+    if (linear->bias == NULL || !linear->bias->is_trainable) {
+        return STATUS_OK;
     }
-    return (double)flops;
+    struct bias_args bias = {compute->type, output_gradient, linear->bias->gradient,
+                             pass->row_count, linear->output_width};
+    return compute->tensor->sum_rows(compute->stream, &bias, error);
+}
+
+enum status linear_weight_gradients(const struct linear *linear, const struct linear_pass *pass,
+                                    const void *input, void *output_gradient, struct error *error)
+{
+    struct linear_pass wide = widened(linear, pass);
+    if (!linear_learns(linear)) {
+        return STATUS_OK;
+    }
+    switch (linear->sharing) {
+    case LINEAR_BY_OUTPUTS:
+        TRY(gather_rows(pass, input, linear->input_width, error));
+        TRY(add_matrix_gradients(linear, &wide, pass->all_rows, output_gradient, error));
+        return add_bias_gradient(linear, &wide, output_gradient, error);
+    case LINEAR_BY_INPUTS:
+        TRY(add_matrix_gradients(linear, &wide, input, pass->all_rows, error));
+        return add_bias_gradient(linear, pass, output_gradient, error);
+    default:
+        TRY(add_matrix_gradients(linear, pass, input, output_gradient, error));
+        return add_bias_gradient(linear, pass, output_gradient, error);
+    }
 }

@@ -33,11 +33,12 @@ static struct block_pass block_pass_of(const struct pass *pass)
     return (struct block_pass){
         .config = pass->decoder->config,
         .linear = {pass->compute, pass->batch->row_count, pass->accumulates,
-                   activations->adapter_scratch},
+                   activations->adapter_scratch, activations->all_rows},
         .positions = pass->batch->device.positions,
         .angles = activations->angles,
         .scratch = &activations->scratch,
         .attention = {attend, attend_backward, pass->batch},
+        .ulysses = &activations->ulysses,
     };
 }
 
@@ -107,6 +108,11 @@ enum status pass_forward(const struct pass *pass, struct error *error)
     const struct activations *activations = pass->activations;
     const struct block_scratch *scratch = &activations->scratch;
     struct block_pass own = block_pass_of(pass);
+    const struct work_split *split = &pass->decoder->split;
+    if (split->context_count > 1) {
+        TRY(ulysses_begin_pass(&activations->ulysses, pass->compute,
+                               pass->batch->row_count * split->tensor_count, error));
+    }
     for (size_t layer = 0; layer < pass->decoder->config->layer_count; layer++) {
         TRY(run_block(pass, layer, false, error));
     }

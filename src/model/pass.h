@@ -1,7 +1,8 @@
 /* One pass of a decoder over a packed batch. Everything here only enqueues.
  *
  * The stages are apart so that a workload can put its own embeddings into the stream before
- * pass_forward, and take their gradient from the stream's after pass_backward. */
+ * pass_forward, and take their gradient from the stream's after pass_backward. Only those
+ * two talk to other ranks; the stream and the supervised rows are those of this rank's run. */
 #pragma once
 
 #include "model/activations.h"

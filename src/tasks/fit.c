@@ -70,7 +70,9 @@ static bool suggest_variant(const struct language *language, enum precision prec
                             struct tuning tuning, struct language_plan plan, size_t budget_bytes,
                             struct text *flags)
 {
-    struct language variant = {.decoder = decoder_declare(language->decoder.config, &tuning)};
+    struct language variant = {
+        .decoder = decoder_declare_part(language->decoder.config, &tuning, language->compute.mesh)};
+    variant.compute.mesh = language->compute.mesh;
     variant.compute.device = language->compute.device;
     variant.compute.type = precision_input_type(precision);
     struct text own = {0};

@@ -63,7 +63,7 @@ enum status language_declare(struct language *language, struct device *device,
                              enum precision precision, const struct decoder_config *config,
                              const struct tuning *tuning, struct error *error)
 {
-    language->decoder = decoder_declare(config, tuning);
+    language->decoder = decoder_declare_part(config, tuning, language->mesh);
     TRY(compute_open(&language->compute, device, precision, error));
     language->compute.mesh = language->mesh;
     return decoder_check(config, &language->compute, error);
@@ -75,7 +75,7 @@ static void lay_out(struct language *language, const struct language_plan *plan,
     struct compute *compute = &language->compute;
     struct decoder *decoder = &language->decoder;
     struct activation_plan activations = {
-        .token_capacity = compute_bucket(compute, plan->pass_tokens),
+        .token_capacity = batch_rows(compute, plan->pass_tokens),
         .longest = plan->longest,
         .recompute = plan->recompute,
         .has_backward = decoder->tuning.trains_weights || decoder->tuning.lora_rank > 0,
