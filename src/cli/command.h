@@ -67,6 +67,7 @@ extern const struct command mt_prepare_command;
 extern const struct command mt_train_command;
 extern const struct command mt_translate_command;
 extern const struct command mt_bleu_command;
+extern const struct command generate_command;
 extern const struct command import_command;
 extern const struct command judge_command;
 extern const struct command diff_command;

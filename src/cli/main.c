@@ -22,6 +22,8 @@ const struct command *const commands[] = {
     &mt_translate_command,
     &mt_bleu_command,
     &tokenize_command,
+    /* Serving */
+    &generate_command,
     /* Reading what other tools measured */
     &import_command,
     /* Judging and handing over */

@@ -132,16 +132,22 @@ static void share_full_blocks(struct engine *engine, struct generation *generati
     }
 }
 
-enum status engine_add(struct engine *engine, const struct engine_request *request,
-                       uint64_t *ticket, struct error *error)
+enum status engine_check(const struct engine *engine, const struct engine_request *request,
+                         struct error *error)
 {
-    const struct decoder_config *config = engine->runner.decoder->config;
     const struct strings *stop_strings = request->sampling.stop_strings;
-    TRY(generation_check(request, config, engine->most_length, error));
     if (engine->tokenizer == NULL && stop_strings != NULL && stop_strings->count > 0) {
         return FAIL(error, STATUS_BAD_INPUT, "stop strings need a tokenizer, and there is none");
     }
-    struct generation *generation = generation_create(request, config, engine->most_length);
+    return generation_check(request, engine->runner.decoder->config, engine->most_length, error);
+}
+
+enum status engine_add(struct engine *engine, const struct engine_request *request,
+                       uint64_t *ticket, struct error *error)
+{
+    TRY(engine_check(engine, request, error));
+    struct generation *generation =
+        generation_create(request, engine->runner.decoder->config, engine->most_length);
     struct scheduler_request lengths = {generation->length, generation->most_length, generation};
     generation->sequence = scheduler_add(engine->scheduler, &lengths);
     generation->hash = engine->salt;

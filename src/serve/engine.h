@@ -110,8 +110,13 @@ size_t engine_block_bytes(const struct decoder_config *config, enum element_type
 /* The settings' `most_length`, unless the blocks cannot hold that much. */
 size_t engine_most_length(const struct engine *engine);
 
-/* STATUS_BAD_INPUT, and why, for a request that could never run. An output that would pass the
- * engine's most length ends there. `ticket` may be NULL. */
+/* STATUS_BAD_INPUT, and why, for a request that could never run. Any thread may call this and the
+ * last function. */
+enum status engine_check(const struct engine *engine, const struct engine_request *request,
+                         struct error *error);
+
+/* Fails only as engine_check does. An output that would pass the engine's most length ends there.
+ * `ticket` may be NULL. */
 enum status engine_add(struct engine *engine, const struct engine_request *request,
                        uint64_t *ticket, struct error *error);
 
