@@ -100,9 +100,7 @@ enum status adapter_load(const struct adapter *adapter, struct parameters *param
             return FAIL(error, STATUS_BAD_INPUT, "the adapter has no %s of %zu x %zu, as %s needs",
                         name.text, parameter->rows, parameter->columns, adapter->base_name);
         }
-        enum element_type type = ELEMENT_FP32;
-        void *values = parameter_values(parameter, &type);
-        TRY(transfer_in(compute, tensor, values, type, NULL, error));
+        TRY(transfer_in(compute, tensor, parameter, NULL, error));
         loaded_count++;
     }
     if (loaded_count != safetensors_count(adapter->tensors)) {

@@ -27,7 +27,9 @@ struct decoder decoder_declare_part(const struct decoder_config *config,
     decoder.embedding = parameters_add(parameters, table, "model.embed_tokens.weight");
     decoder.blocks = memory_allocate(config->layer_count, sizeof *decoder.blocks);
     for (size_t index = 0; index < config->layer_count; index++) {
+        size_t first_item = parameters->count;
         decoder.blocks[index] = block_declare(parameters, config, tuning, &decoder.split, index);
+        parameters_end_block(parameters, first_item);
     }
     decoder.final_norm = norm_declare(parameters, tuning, config->width, "model", "norm");
     decoder.head = config->ties_embeddings ? decoder.embedding

@@ -8,7 +8,6 @@
 #include "device/random.h"
 
 enum {
-    ALIGNMENT_BYTES = 256,
     GPU_LONGEST_CLEARED_GAP = 1 << 21, /* elements that take about as long to clear as a launch */
 };
 
@@ -34,7 +33,16 @@ void parameters_destroy(struct parameters *parameters)
         free(parameters->items[index]);
     }
     free(parameters->items);
+    free(parameters->bundles);
     *parameters = (struct parameters){0};
+}
+
+void parameters_end_block(struct parameters *parameters, size_t first_item)
+{
+    parameters->block_count++;
+    for (size_t index = first_item; index < parameters->count; index++) {
+        parameters->items[index]->stage = parameters->block_count;
+    }
 }
 
 struct parameter *parameters_find(const struct parameters *parameters, const char *name)
@@ -58,68 +66,55 @@ bool parameter_is_portion(const struct parameter *parameter)
            parameter->columns != parameter->portion.whole_columns;
 }
 
+struct rectangle parameter_whole(const struct parameter *parameter)
+{
+    return (struct rectangle){0, 0, parameter->portion.whole_rows,
+                              parameter->portion.whole_columns};
+}
+
 size_t parameters_total_length(const struct parameters *parameters, bool only_trainable)
 {
     size_t length = 0;
     for (size_t index = 0; index < parameters->count; index++) {
         const struct parameter *parameter = parameters->items[index];
-        length += parameter->is_trainable || !only_trainable ? parameter_length(parameter) : 0;
+        if (parameter->is_trainable || !only_trainable) {
+            length += rectangle_area(parameter_whole(parameter));
+        }
     }
     return length;
 }
 
 void *parameter_values(const struct parameter *parameter, enum element_type *type)
 {
+    *type = parameter->type;
+    return parameter->is_sharded ? parameter->working : parameter_held_values(parameter, type);
+}
+
+void *parameter_held_values(const struct parameter *parameter, enum element_type *type)
+{
     *type = parameter->is_trainable ? ELEMENT_FP32 : parameter->type;
-    return parameter->is_trainable ? parameter->master : parameter->working;
+    return parameter->is_trainable ? parameter->master : parameter->rounded;
 }
 
-/* Returns the parameter's offset in an array whose end is `*end_bytes`, and moves the end. */
-static size_t place(const struct parameter *parameter, enum element_type type, size_t *end_bytes)
+size_t parameter_pieces(const struct parameter *parameter,
+                        struct piece pieces[PARAMETER_MOST_PIECES])
 {
-    size_t aligned = (*end_bytes + ALIGNMENT_BYTES - 1) / ALIGNMENT_BYTES * ALIGNMENT_BYTES;
-    size_t offset_bytes = parameter->follows ? *end_bytes : aligned;
-    *end_bytes = offset_bytes + parameter_length(parameter) * element_size(type);
-    return offset_bytes;
-}
-
-/* Points each parameter into the arrays, sets `state_length`, and returns the size of `working`. */
-static size_t place_all(struct parameters *parameters, enum element_type type, void *working)
-{
-    size_t state_bytes = 0;
-    size_t working_bytes = 0;
-    for (size_t index = 0; index < parameters->count; index++) {
-        struct parameter *parameter = parameters->items[index];
-        parameter->type = parameter->kind == PARAMETER_VECTOR ? ELEMENT_FP32 : type;
-        if (parameter->is_trainable) {
-            size_t offset_bytes = place(parameter, ELEMENT_FP32, &state_bytes);
-            parameter->master = arena_within(parameters->masters, offset_bytes);
-            parameter->gradient = arena_within(parameters->gradients, offset_bytes);
-            parameter->moments[0] = arena_within(parameters->moments[0], offset_bytes);
-            parameter->moments[1] = arena_within(parameters->moments[1], offset_bytes);
-            parameter->rounded = type != ELEMENT_FP32
-                                     ? arena_within(working, place(parameter, type, &working_bytes))
-                                     : NULL;
-            parameter->working =
-                parameter->type == ELEMENT_FP32 ? parameter->master : parameter->rounded;
-        } else {
-            parameter->working =
-                arena_within(working, place(parameter, parameter->type, &working_bytes));
-        }
+    size_t width = parameter->columns;
+    size_t count = 0;
+    for (size_t offset = 0; offset < parameter->held_length; count++) {
+        size_t row = (parameter->held_first + offset) / width;
+        size_t column = (parameter->held_first + offset) % width;
+        size_t left = parameter->held_length - offset;
+        struct rectangle place = {
+            .first_row = parameter->portion.first_row + row,
+            .first_column = parameter->portion.first_column + column,
+            .rows = column == 0 && left >= width ? left / width : 1,
+            .columns = left < width - column ? left : width - column,
+        };
+        pieces[count] = (struct piece){place, offset};
+        offset += rectangle_area(place);
     }
-    parameters->state_length = state_bytes / sizeof(float);
-    return working_bytes;
-}
-
-void parameters_lay_out(struct parameters *parameters, enum element_type type, struct arena *arena)
-{
-    size_t working_bytes = place_all(parameters, type, NULL);
-    size_t length = parameters->state_length;
-    parameters->masters = arena_take(arena, ARENA_WEIGHTS, length, sizeof(float));
-    parameters->gradients = arena_take(arena, ARENA_GRADIENTS, length, sizeof(float));
-    parameters->moments[0] = arena_take(arena, ARENA_OPTIMIZER, length, sizeof(float));
-    parameters->moments[1] = arena_take(arena, ARENA_OPTIMIZER, length, sizeof(float));
-    place_all(parameters, type, arena_take(arena, ARENA_WEIGHTS, working_bytes, 1));
+    return count;
 }
 
 static uint64_t seed_for(const struct parameter *parameter, uint64_t seed)
@@ -128,6 +123,28 @@ static uint64_t seed_for(const struct parameter *parameter, uint64_t seed)
         seed = random_word(seed, (unsigned char)*letter);
     }
     return seed;
+}
+
+static enum status draw_piece(const struct parameter *parameter, struct piece piece,
+                              struct compute *compute, uint64_t seed, struct error *error)
+{
+    struct overlap runs =
+        overlap_joined(rectangles_overlap(parameter_whole(parameter), piece.place));
+    struct initialise_args args = {
+        .count = runs.length,
+        .seed = seed_for(parameter, seed),
+        .mean = parameter->mean,
+        .deviation = parameter->deviation,
+        .is_flat = parameter->is_flat,
+    };
+    void *held = parameter_held_values(parameter, &args.type);
+    for (size_t run = 0; run < runs.count; run++) {
+        size_t offset = piece.offset + run_start(runs.target, run);
+        args.target = arena_within(held, offset * element_size(args.type));
+        args.base_index = run_start(runs.source, run);
+        TRY(compute->tensor->initialise(compute->stream, &args, error));
+    }
+    return STATUS_OK;
 }
 
 enum status parameters_initialise(struct parameters *parameters, struct compute *compute,
@@ -140,16 +157,11 @@ enum status parameters_initialise(struct parameters *parameters, struct compute 
     }
     for (size_t index = 0; index < parameters->count; index++) {
         const struct parameter *parameter = parameters->items[index];
-        struct initialise_args args = {
-            .count = parameter_length(parameter),
-            .seed = seed_for(parameter, seed),
-            .mean = parameter->mean,
-            .deviation = parameter->deviation,
-            .is_flat = parameter->is_flat,
-        };
-        args.target = parameter_values(parameter, &args.type);
-        if (!only_adapters || parameter->kind == PARAMETER_ADAPTER) {
-            TRY(compute->tensor->initialise(compute->stream, &args, error));
+        bool is_drawn = !only_adapters || parameter->kind == PARAMETER_ADAPTER;
+        struct piece pieces[PARAMETER_MOST_PIECES];
+        size_t piece_count = is_drawn ? parameter_pieces(parameter, pieces) : 0;
+        for (size_t piece = 0; piece < piece_count; piece++) {
+            TRY(draw_piece(parameter, pieces[piece], compute, seed, error));
         }
     }
     return parameters_refresh(parameters, compute, error);
@@ -160,10 +172,9 @@ enum status parameters_refresh(struct parameters *parameters, struct compute *co
 {
     for (size_t index = 0; index < parameters->count; index++) {
         const struct parameter *parameter = parameters->items[index];
-        struct convert_args args = {parameter->working,          parameter->type,
-                                    parameter->master,           ELEMENT_FP32,
-                                    parameter_length(parameter), 1};
-        if (parameter->is_trainable && parameter->working != parameter->master) {
+        struct convert_args args = {parameter->rounded, parameter->type,        parameter->master,
+                                    ELEMENT_FP32,       parameter->held_length, 1};
+        if (parameter->is_trainable && parameter->type != ELEMENT_FP32 && args.count > 0) {
             TRY(compute->tensor->convert(compute->stream, &args, error));
         }
     }
@@ -188,10 +199,10 @@ enum status parameters_begin_step(struct parameters *parameters, struct compute 
         const struct parameter *parameter = parameters->items[index];
         bool is_added_to =
             parameter->kind == PARAMETER_TABLE || parameter->kind == PARAMETER_VECTOR;
-        if (!parameter->is_trainable || !is_added_to) {
+        if (!parameter->is_trainable || parameter->is_sharded || !is_added_to) {
             continue;
         }
-        if (start == NULL || parameter->gradient - end > longest_gap) {
+        if (start == NULL || parameter->gradient < end || parameter->gradient - end > longest_gap) {
             TRY(clear_between(compute, start, end, error));
             start = parameter->gradient;
         }

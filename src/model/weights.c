@@ -6,13 +6,23 @@
 #include "base/memory.h"
 #include "model/transfer.h"
 
+enum {
+    PRODUCT_ALIGNMENT = 64, /* of a product's operands, in fp32 elements */
+};
+
+static size_t least_of(size_t one, size_t other)
+{
+    return one < other ? one : other;
+}
+
 static enum status check_shape(const struct parameter *parameter,
                                const struct stored_tensor *tensor, struct error *error)
 {
+    struct rectangle whole = parameter_whole(parameter);
     size_t dimension_count = parameter->kind == PARAMETER_VECTOR ? 1 : 2;
     if (tensor->dimension_count == dimension_count &&
-        tensor->shape[dimension_count - 1] == parameter->columns &&
-        tensor->element_count == parameter_length(parameter)) {
+        tensor->shape[dimension_count - 1] == whole.columns &&
+        tensor->element_count == rectangle_area(whole)) {
         return STATUS_OK;
     }
     struct text shape = {0};
@@ -21,7 +31,7 @@ static enum status check_shape(const struct parameter *parameter,
         text_format(&shape, "%" PRIu64, tensor->shape[index]);
     }
     error_format(error, "%s: %s is %s, and " CONFIG_FILE " makes it %zu x %zu", tensor->path,
-                 tensor->name, text_string(&shape), parameter->rows, parameter->columns);
+                 tensor->name, text_string(&shape), whole.rows, whole.columns);
     text_destroy(&shape);
     return STATUS_BAD_INPUT;
 }
@@ -59,84 +69,95 @@ enum status weights_load(struct parameters *parameters, struct compute *compute,
                          const struct safetensors *stored, struct digest *digest,
                          struct error *error)
 {
-    struct digester *digester = digester_create();
+    struct digester *digester = digest != NULL ? digester_create() : NULL;
     enum status status = STATUS_OK;
     for (size_t index = 0; status == STATUS_OK && index < parameters->count; index++) {
         const struct parameter *parameter = parameters->items[index];
-        enum element_type type = ELEMENT_FP32;
-        void *values = parameter_values(parameter, &type);
         if (parameter->kind != PARAMETER_ADAPTER) {
-            status = transfer_in(compute, safetensors_find(stored, parameter->name), values, type,
+            status = transfer_in(compute, safetensors_find(stored, parameter->name), parameter,
                                  digester, error);
         }
     }
-    *digest = digester_finish(digester);
+    if (digest != NULL) {
+        *digest = digester_finish(digester);
+    }
     return status == STATUS_OK ? parameters_refresh(parameters, compute, error) : status;
 }
 
-/* In fp32, some rows at a time, so that the result is rounded once. */
-static enum status write_merged(struct compute *compute, const struct linear *linear,
-                                const struct linear_part *part, struct safetensors_writer *writer,
-                                enum element_type type, struct error *error)
+/* A weight's adapter. Without one, `part` is NULL. */
+struct adapter {
+    const struct linear_part *part;
+    float scale;
+};
+
+/* Adds to these rows of the weight, in the first staging buffer, the product of as much of the
+ * adapter's rank at a time as the second holds. */
+static enum status merge(struct compute *compute, struct adapter adapter, struct rectangle rows,
+                         struct error *error)
 {
-    const struct parameter *weight = part->weight;
-    size_t rank = part->down->rows;
-    size_t most_rows = STAGING_LENGTH / (weight->columns > rank ? weight->columns : rank);
-    for (size_t first = 0; first < weight->rows; first += most_rows) {
-        size_t count = weight->rows - first < most_rows ? weight->rows - first : most_rows;
-        const void *rows = compute_element(compute, weight->working, first * weight->columns);
-        struct convert_args base = {
-            compute->staging[0], ELEMENT_FP32, rows, weight->type, count * weight->columns, 1};
-        struct convert_args up = {
-            compute->staging[1], ELEMENT_FP32, part->up->master + first * rank,
-            ELEMENT_FP32,        count * rank, linear->adapter_scale};
-        struct matmul_shape shape = compute_shape(compute, count, weight->columns, rank);
+    size_t rank = parameter_whole(adapter.part->down).rows;
+    size_t most_depth = STAGING_LENGTH / (rows.rows + rows.columns + PRODUCT_ALIGNMENT);
+    size_t aligned_rows =
+        (rows.rows + PRODUCT_ALIGNMENT - 1) / PRODUCT_ALIGNMENT * PRODUCT_ALIGNMENT;
+    if (most_depth == 0) {
+        return FAIL(error, STATUS_BAD_INPUT, "%s is too wide to merge", adapter.part->weight->name);
+    }
+    for (size_t first = 0; first < rank; first += most_depth) {
+        size_t depth = least_of(rank - first, most_depth);
+        float *up = compute->staging[1];
+        float *down = up + aligned_rows * depth;
+        struct rectangle of_up = {rows.first_row, first, rows.rows, depth};
+        struct rectangle of_down = {first, 0, depth, rows.columns};
+        struct convert_args scale = {up,           ELEMENT_FP32,      up,
+                                     ELEMENT_FP32, rows.rows * depth, adapter.scale};
+        struct matmul_shape shape = compute_shape(compute, rows.rows, rows.columns, depth);
         shape.precision = PRECISION_FP32;
         shape.output_type = ELEMENT_FP32;
         shape.accumulate = true;
-        TRY(compute->tensor->convert(compute->stream, &base, error));
-        TRY(compute->tensor->convert(compute->stream, &up, error));
-        TRY(compute_multiply(compute, shape, up.target, part->down->master, base.target, error));
-        TRY(transfer_out(compute, base.target, ELEMENT_FP32, base.count, writer, type, error));
+        TRY(transfer_assemble(compute, adapter.part->up, of_up, up, error));
+        TRY(transfer_assemble(compute, adapter.part->down, of_down, down, error));
+        TRY(compute->tensor->convert(compute->stream, &scale, error));
+        TRY(compute_multiply(compute, shape, up, down, compute->staging[0], error));
     }
     return STATUS_OK;
 }
 
-/* The part that adapts this weight, or NULL. */
-static const struct linear_part *find_adapter(const struct decoder *decoder,
-                                              const struct parameter *weight,
-                                              const struct linear **linear)
+static struct adapter find_adapter(const struct decoder *decoder, const struct parameter *weight)
 {
-    for (size_t layer = 0; layer < decoder->config->layer_count; layer++) {
+    for (size_t layer = 0; decoder != NULL && layer < decoder->config->layer_count; layer++) {
         const struct block *block = &decoder->blocks[layer];
         const struct linear *const linears[] = {&block->attention_input, &block->attention_output,
                                                 &block->mlp_input, &block->mlp_output};
         for (size_t index = 0; index < COUNT_OF(linears) * LINEAR_MOST_PARTS; index++) {
-            *linear = linears[index / LINEAR_MOST_PARTS];
-            const struct linear_part *part = &(*linear)->parts[index % LINEAR_MOST_PARTS];
+            const struct linear *linear = linears[index / LINEAR_MOST_PARTS];
+            const struct linear_part *part = &linear->parts[index % LINEAR_MOST_PARTS];
             if (part->weight == weight && part->down != NULL) {
-                return part;
+                return (struct adapter){part, linear->adapter_scale};
             }
         }
     }
-    return NULL;
+    return (struct adapter){0};
 }
 
-static enum status write_parameter(const struct decoder *decoder, struct compute *compute,
-                                   const struct parameter *parameter,
-                                   struct safetensors_writer *writer, enum element_type type,
-                                   struct error *error)
+/* In fp32, some rows at a time, so that the result is rounded once. */
+static enum status write_parameter(struct compute *compute, const struct parameter *parameter,
+                                   struct adapter adapter, struct safetensors_writer *writer,
+                                   enum element_type type, struct error *error)
 {
-    const struct linear *linear = NULL;
-    const struct linear_part *part =
-        decoder != NULL ? find_adapter(decoder, parameter, &linear) : NULL;
-    if (part != NULL) {
-        return write_merged(compute, linear, part, writer, type, error);
+    struct rectangle whole = parameter_whole(parameter);
+    size_t most_rows = STAGING_LENGTH / whole.columns;
+    float *staged = compute->staging[0];
+    for (size_t first = 0; first < whole.rows; first += most_rows) {
+        struct rectangle rows = {first, 0, least_of(whole.rows - first, most_rows), whole.columns};
+        TRY(transfer_assemble(compute, parameter, rows, staged, error));
+        if (adapter.part != NULL) {
+            TRY(merge(compute, adapter, rows, error));
+        }
+        TRY(mesh_rank(compute->mesh) == 0 ? transfer_out(compute, staged, ELEMENT_FP32,
+                                                         rectangle_area(rows), writer, type, error)
+                                          : compute_wait(compute, error));
     }
-    enum element_type own_type = ELEMENT_FP32;
-    const void *values = parameter_values(parameter, &own_type);
-    return transfer_out(compute, values, own_type, parameter_length(parameter), writer, type,
-                        error);
+    return STATUS_OK;
 }
 
 /* Writes either the adapters or all the rest. `decoder` is NULL if there is nothing to merge. */
@@ -144,6 +165,9 @@ static enum status write_file(const struct parameters *parameters, const struct 
                               struct compute *compute, bool of_adapters, enum element_type type,
                               const char *path, struct error *error)
 {
+    if (mesh_index(compute->mesh, AXIS_REPLICA) > 0) {
+        return STATUS_OK;
+    }
     struct safetensors_writer *writer = safetensors_writer_create(path);
     for (size_t index = 0; index < parameters->count; index++) {
         const struct parameter *parameter = parameters->items[index];
@@ -156,10 +180,11 @@ static enum status write_file(const struct parameters *parameters, const struct 
     for (size_t index = 0; status == STATUS_OK && index < parameters->count; index++) {
         const struct parameter *parameter = parameters->items[index];
         if ((parameter->kind == PARAMETER_ADAPTER) == of_adapters) {
-            status = write_parameter(decoder, compute, parameter, writer, type, error);
+            status = write_parameter(compute, parameter, find_adapter(decoder, parameter), writer,
+                                     type, error);
         }
     }
-    if (status != STATUS_OK) {
+    if (status != STATUS_OK || mesh_rank(compute->mesh) > 0) {
         safetensors_abandon(writer);
         return status;
     }
@@ -178,7 +203,8 @@ enum status weights_save(const struct decoder *decoder, struct compute *compute,
 {
     struct path path = path_join(folder, WEIGHTS_FILE);
     TRY(write_file(&decoder->parameters, decoder, compute, false, type, path.text, error));
-    return config_write(decoder->config, type, folder, error);
+    return mesh_rank(compute->mesh) == 0 ? config_write(decoder->config, type, folder, error)
+                                         : STATUS_OK;
 }
 
 enum status weights_save_adapter(const struct decoder *decoder, struct compute *compute,
@@ -187,6 +213,9 @@ enum status weights_save_adapter(const struct decoder *decoder, struct compute *
     const struct tuning *tuning = &decoder->tuning;
     struct path path = path_join(folder, ADAPTER_WEIGHTS_FILE);
     TRY(write_file(&decoder->parameters, decoder, compute, true, ELEMENT_FP32, path.text, error));
+    if (mesh_rank(compute->mesh) > 0) {
+        return STATUS_OK;
+    }
     json_object *config = json_object_new_object();
     json_set_string(config, "peft_type", "LORA");
     json_set_string(config, "task_type", "CAUSAL_LM");

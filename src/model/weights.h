@@ -14,10 +14,13 @@
 enum status weights_check(const struct parameters *parameters, const struct safetensors *stored,
                           const char *folder, struct error *error);
 
-/* Of checked files. `digest` gets the SHA-256 of the values, however they are sharded. */
+/* Of checked files, from which it takes only what this rank holds. `digest`, which may be NULL,
+ * gets the SHA-256 of all the values, however they are sharded. */
 enum status weights_load(struct parameters *parameters, struct compute *compute,
                          const struct safetensors *stored, struct digest *digest,
                          struct error *error);
+
+/* The rest is called by every rank, and only the first writes. */
 
 /* Writes model.safetensors alone, for a model without adapters. */
 enum status weights_write(const struct parameters *parameters, struct compute *compute,

@@ -1,6 +1,7 @@
 #include "train/optimizer.h"
 
 #include <math.h>
+#include <string.h>
 
 const char *const schedule_names[] = {"constant", "linear", "cosine", "inverse-sqrt", NULL};
 
@@ -30,13 +31,59 @@ double optimizer_learning_rate(const struct optimizer_settings *settings, uint64
 void optimizer_lay_out(struct optimizer *optimizer, struct arena *arena)
 {
     optimizer->step = arena_take(arena, ARENA_OPTIMIZER, 1, sizeof *optimizer->step);
+    optimizer->squares = arena_take(arena, ARENA_OPTIMIZER, SECTION_COUNT, sizeof(double));
 }
 
-static enum status sum_squares(struct optimizer *optimizer, struct compute *compute,
-                               const float *elements, size_t count, struct error *error)
+enum status optimizer_sum_sections(struct optimizer *optimizer, struct compute *compute,
+                                   const struct parameters *parameters, const float *array,
+                                   double sums[SECTION_COUNT], struct error *error)
 {
-    struct sum_squares_args args = {elements, count, &optimizer->step->squared_norm};
-    return compute->optimizer->sum_squares(compute->stream, &args, error);
+    size_t size_bytes = SECTION_COUNT * sizeof *sums;
+    TRY(compute_clear(compute, optimizer->squares, size_bytes, error));
+    for (unsigned section = 0; section < SECTION_COUNT; section++) {
+        struct stretch stretch = parameters->sections[section];
+        if (stretch.length > 0) {
+            struct sum_squares_args args = {array + stretch.first, stretch.length,
+                                            &optimizer->squares[section]};
+            TRY(compute->optimizer->sum_squares(compute->stream, &args, error));
+        }
+    }
+    TRY(compute_copy(compute, compute->host_staging, optimizer->squares, size_bytes, error));
+    TRY(compute_wait(compute, error));
+    memcpy(sums, compute->host_staging, size_bytes);
+    return STATUS_OK;
+}
+
+/* Every copy of an element counts for its fraction, so what is not finite on any rank shows. */
+static enum status sum_over_ranks(struct optimizer *optimizer, struct compute *compute,
+                                  const struct parameters *parameters, const float *array,
+                                  double *total, struct error *error)
+{
+    double sums[SECTION_COUNT];
+    TRY(optimizer_sum_sections(optimizer, compute, parameters, array, sums, error));
+    *total = 0;
+    for (unsigned section = 0; section < SECTION_COUNT; section++) {
+        *total += sums[section] / section_copy_count(section, compute->mesh);
+    }
+    return mesh_sum(compute->mesh, total, 1, error);
+}
+
+/* Sends the step to the device, with the gradient's norm. A rank on its own need not wait for it.
+ */
+static enum status stage_step(struct optimizer *optimizer, struct compute *compute,
+                              const struct parameters *parameters, struct adamw_step step,
+                              struct error *error)
+{
+    bool is_alone = mesh_layout(compute->mesh).rank_count == 1;
+    struct sum_squares_args args = {parameters->gradients, parameters->state_length,
+                                    &optimizer->step->squared_norm};
+    if (!is_alone) {
+        TRY(sum_over_ranks(optimizer, compute, parameters, parameters->gradients,
+                           &step.squared_norm, error));
+    }
+    *(struct adamw_step *)compute->host_staging = step;
+    TRY(compute_copy(compute, optimizer->step, compute->host_staging, sizeof step, error));
+    return is_alone ? compute->optimizer->sum_squares(compute->stream, &args, error) : STATUS_OK;
 }
 
 static enum status read_norm(struct optimizer *optimizer, struct compute *compute, double *norm,
@@ -57,12 +104,12 @@ static struct adamw_args arguments_for(const struct optimizer *optimizer,
     bool decays = parameter->kind != PARAMETER_VECTOR || settings->follows_fairseq;
     return (struct adamw_args){
         .master = parameter->master,
-        .gradient = parameter->gradient,
+        .gradient = parameter->held_gradient,
         .first_moment = parameter->moments[0],
         .second_moment = parameter->moments[1],
         .working = parameter->rounded,
         .working_type = compute->type,
-        .count = parameter_length(parameter),
+        .count = parameter->held_length,
         .step = optimizer->step,
         .beta1 = settings->beta1,
         .beta2 = settings->beta2,
@@ -84,7 +131,7 @@ static enum status update_all(const struct optimizer *optimizer, struct compute 
 {
     struct adamw_args run = {0};
     for (size_t index = 0; index < parameters->count; index++) {
-        if (!parameters->items[index]->is_trainable) {
+        if (!parameters->items[index]->is_trainable || parameters->items[index]->held_length == 0) {
             continue;
         }
         struct adamw_args next = arguments_for(optimizer, compute, parameters->items[index]);
@@ -112,16 +159,14 @@ enum status optimizer_update(struct optimizer *optimizer, struct compute *comput
         first_correction /= sqrt(second_correction);
         second_correction = 1;
     }
-    struct adamw_step *staged = compute->host_staging;
-    *staged = (struct adamw_step){
+    struct adamw_step factors = {
         .learning_rate = (float)learning_rate,
         .first_correction = (float)first_correction,
         .second_correction = (float)second_correction,
         .largest_norm = settings->largest_norm > 0 ? (float)settings->largest_norm : INFINITY,
         .gradient_scale = (float)(1 / gain),
     };
-    TRY(compute_copy(compute, optimizer->step, staged, sizeof *staged, error));
-    TRY(sum_squares(optimizer, compute, parameters->gradients, parameters->state_length, error));
+    TRY(stage_step(optimizer, compute, parameters, factors, error));
     TRY(update_all(optimizer, compute, parameters, error));
     TRY(read_norm(optimizer, compute, norm, error));
     *norm /= gain;
@@ -132,6 +177,8 @@ enum status optimizer_weight_norm(struct optimizer *optimizer, struct compute *c
                                   const struct parameters *parameters, double *norm,
                                   struct error *error)
 {
-    TRY(sum_squares(optimizer, compute, parameters->masters, parameters->state_length, error));
-    return read_norm(optimizer, compute, norm, error);
+    double squared = 0;
+    TRY(sum_over_ranks(optimizer, compute, parameters, parameters->masters, &squared, error));
+    *norm = sqrt(squared);
+    return STATUS_OK;
 }

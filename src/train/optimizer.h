@@ -33,7 +33,8 @@ struct optimizer_settings {
 struct optimizer {
     struct optimizer_settings settings;
     double gradient_gain;    /* of the next update, which divides by it: see struct work */
-    struct adamw_step *step; /* on the device */
+    struct adamw_step *step; /* on the device, like the next */
+    double *squares;         /* a sum for each section of the state */
 };
 
 /* Of step `step` of `step_count`, counted from 1. As in transformers, a warm-up's first step has
@@ -43,8 +44,10 @@ double optimizer_learning_rate(const struct optimizer_settings *settings, uint64
 
 void optimizer_lay_out(struct optimizer *optimizer, struct arena *arena);
 
+/* Every rank calls the next two, and gets the same norm, of the whole model. */
+
 /* Waits for the update, and gives the gradient's norm before clipping. If that is not finite,
- * nothing has changed. */
+ * nothing has changed on any rank. */
 enum status optimizer_update(struct optimizer *optimizer, struct compute *compute,
                              const struct parameters *parameters, uint64_t step,
                              double learning_rate, double *norm, struct error *error);
@@ -53,3 +56,8 @@ enum status optimizer_update(struct optimizer *optimizer, struct compute *comput
 enum status optimizer_weight_norm(struct optimizer *optimizer, struct compute *compute,
                                   const struct parameters *parameters, double *norm,
                                   struct error *error);
+
+/* Waits, and gives the sum of squares of each section of one of this rank's state arrays. */
+enum status optimizer_sum_sections(struct optimizer *optimizer, struct compute *compute,
+                                   const struct parameters *parameters, const float *array,
+                                   double sums[SECTION_COUNT], struct error *error);

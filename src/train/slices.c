@@ -48,8 +48,9 @@ enum status slices_write(const char *path, const struct parameters *parameters,
     return safetensors_finish(writer, digest, error);
 }
 
-/* Where the slice belongs, or NULL if it is no slice of this model. */
-static float *find_place(const struct parameters *parameters, const struct stored_tensor *slice)
+/* Where the slice belongs, or nowhere if it is no slice of this model. */
+static struct held_array find_place(const struct parameters *parameters,
+                                    const struct stored_tensor *slice, struct rectangle *place)
 {
     struct strings words = {0};
     strings_split(&words, slice->name, ":");
@@ -62,9 +63,11 @@ static float *find_place(const struct parameters *parameters, const struct store
         slice->shape[slice->dimension_count - 1] != parameter->columns ||
         first_row > parameter->rows ||
         slice->element_count > (parameter->rows - first_row) * parameter->columns) {
-        return NULL;
+        return (struct held_array){0};
     }
-    return state_of(parameter, (size_t)state) + first_row * parameter->columns;
+    *place = (struct rectangle){first_row, 0, slice->element_count / parameter->columns,
+                                parameter->columns};
+    return (struct held_array){parameter, state_of(parameter, (size_t)state), ELEMENT_FP32};
 }
 
 static enum status read_slices(const struct safetensors *file, struct parameters *parameters,
@@ -72,11 +75,12 @@ static enum status read_slices(const struct safetensors *file, struct parameters
 {
     for (size_t index = 0; index < safetensors_count(file); index++) {
         const struct stored_tensor *slice = safetensors_at(file, index);
-        float *place = find_place(parameters, slice);
-        if (place == NULL) {
+        struct rectangle place = {0};
+        struct held_array array = find_place(parameters, slice, &place);
+        if (array.parameter == NULL) {
             return FAIL(error, STATUS_BAD_INPUT, "%s is no part of this model", slice->name);
         }
-        TRY(transfer_in(compute, slice, place, ELEMENT_FP32, NULL, error));
+        TRY(transfer_in_slice(compute, slice, place, array, error));
         *length += slice->element_count;
     }
     return STATUS_OK;

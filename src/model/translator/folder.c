@@ -15,7 +15,9 @@ enum status translator_save(const struct translator *translator, struct compute 
                             const char *folder, struct error *error)
 {
     TRY(weights_write(&translator->parameters, compute, ELEMENT_FP32, folder, error));
-    return translator_config_write(&translator->config, folder, error);
+    return mesh_rank(compute->mesh) == 0
+               ? translator_config_write(&translator->config, folder, error)
+               : STATUS_OK;
 }
 
 /* Close `*stored` even if this fails. */

@@ -31,14 +31,17 @@ static void declare_blocks(struct translator *translator, struct stack *stack, b
     stack->sublayers_per_block = per_block;
     stack->sublayer_count = stack->config.layer_count * per_block;
     stack->sublayers = memory_allocate(stack->sublayer_count, sizeof *stack->sublayers);
-    for (size_t index = 0; index < stack->sublayer_count; index++) {
-        size_t layer = index / per_block;
+    for (size_t layer = 0; layer < stack->config.layer_count; layer++) {
+        size_t first_item = translator->parameters.count;
         struct path prefix =
             path_format("%s.layers.%zu", is_encoder ? "encoder" : "decoder", layer);
-        stack->sublayers[index] =
-            sublayer_declare(&translator->parameters, &translator->config, &stack->config,
-                             kinds[index % per_block], prefix.text, trains);
-        stack->sublayers[index].block = stack->first_block + layer;
+        for (size_t index = 0; index < per_block; index++) {
+            struct sublayer *sublayer = &stack->sublayers[layer * per_block + index];
+            *sublayer = sublayer_declare(&translator->parameters, &translator->config,
+                                         &stack->config, kinds[index], prefix.text, trains);
+            sublayer->block = stack->first_block + layer;
+        }
+        parameters_end_block(&translator->parameters, first_item);
     }
 }
 
@@ -120,7 +123,7 @@ void translator_lay_out(struct translator *translator, const struct compute *com
                         struct arena *arena)
 {
     struct stack *const stacks[] = {&translator->encoder, &translator->decoder};
-    parameters_lay_out(&translator->parameters, compute->type, arena);
+    parameters_lay_out_among(&translator->parameters, compute->type, compute->mesh, arena);
     for (size_t index = 0; index < COUNT_OF(stacks); index++) {
         size_t length = position_count(translator) * stacks[index]->config.width;
         stacks[index]->position_table = arena_take(arena, ARENA_SCRATCH, length, sizeof(float));
@@ -167,9 +170,17 @@ static enum status clear_pad_row(const struct parameter *embedding, struct compu
                                  struct error *error)
 {
     enum element_type type = ELEMENT_FP32;
-    char *values = parameter_values(embedding, &type);
-    size_t row_bytes = embedding->columns * element_size(type);
-    return compute_clear(compute, values + TRANSLATOR_PAD_ID * row_bytes, row_bytes, error);
+    void *held = parameter_held_values(embedding, &type);
+    struct rectangle row = {TRANSLATOR_PAD_ID, 0, 1, embedding->columns};
+    struct piece pieces[PARAMETER_MOST_PIECES];
+    size_t piece_count = parameter_pieces(embedding, pieces);
+    for (size_t index = 0; index < piece_count; index++) {
+        struct overlap run = rectangles_overlap(row, pieces[index].place);
+        size_t offset = pieces[index].offset + run.target.first;
+        TRY(compute_clear(compute, arena_within(held, offset * element_size(type)),
+                          run.length * element_size(type), error));
+    }
+    return STATUS_OK;
 }
 
 enum status translator_initialise(struct translator *translator, struct compute *compute,
