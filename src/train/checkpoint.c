@@ -1,19 +1,23 @@
 #include "train/checkpoint.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/input.h"
+#include "base/memory.h"
 #include "base/number.h"
 #include "result/checksums.h"
 #include "train/slices.h"
 
 #define MANIFEST_FILE "checkpoint.json"
-#define STATE_FILE "state-0.safetensors"
 #define NAME_PREFIX "step-"
 #define DRAFT_NAME "partial"
 
 enum {
-    CHECKPOINT_FORMAT = 1,
+    /* The first serves where no parameter is cut, so that every release can read it. */
+    FORMAT_OF_ROWS = 1,
+    FORMAT_OF_RECTANGLES = 2,
 };
 
 struct path checkpoint_path(const char *run_folder, uint64_t step)
@@ -45,12 +49,29 @@ static struct strings list_checkpoints(const char *run_folder)
     return paths;
 }
 
-static enum status write_manifest(const char *folder, const struct train_state *state,
-                                  json_object *identity, struct digest *digest, struct error *error)
+/* A checkpoint on its way. */
+struct draft {
+    struct path folder;
+    const struct train_state *state;
+    json_object *identity;
+    const struct workload *workload;
+    struct checksums files;
+};
+
+static struct path state_file_of(int rank)
 {
-    struct path path = path_join(folder, MANIFEST_FILE);
+    return path_format("state-%d.safetensors", rank);
+}
+
+static enum status write_manifest(const struct draft *draft, struct digest *digest,
+                                  struct error *error)
+{
+    const struct train_state *state = draft->state;
+    struct layout layout = mesh_layout(draft->workload->compute->mesh);
+    bool is_cut = layout.tensor > 1 || layout.shard > 1;
+    struct path path = path_join(draft->folder.text, MANIFEST_FILE);
     json_object *manifest = json_object_new_object();
-    json_set_number(manifest, "format", CHECKPOINT_FORMAT);
+    json_set_number(manifest, "format", is_cut ? FORMAT_OF_RECTANGLES : FORMAT_OF_ROWS);
     json_set_number(manifest, "step", (double)state->step);
     json_set_number(manifest, "epoch", (double)state->cursor.epoch);
     json_set_number(manifest, "position", (double)state->cursor.position);
@@ -59,27 +80,65 @@ static enum status write_manifest(const char *folder, const struct train_state *
         json_set_number(manifest, "clean_steps", (double)state->loss_scale.clean_count);
     }
     json_set(manifest, "job", json_object_get(state->job));
-    json_set(manifest, "identity", json_object_get(identity));
-    json_object_array_add(json_add_array(manifest, "files"), json_new_string(STATE_FILE));
+    json_set(manifest, "identity", json_object_get(draft->identity));
+    json_object *files = json_add_array(manifest, "files");
+    for (size_t index = 0; index < draft->files.count; index++) {
+        json_object_array_add(files, json_new_string(draft->files.items[index].path));
+    }
     enum status status = json_write_file(path.text, manifest, error);
     json_object_put(manifest);
     return status == STATUS_OK ? digest_file(path.text, digest, error) : status;
 }
 
-static enum status write_draft(const char *draft, const struct train_state *state,
-                               json_object *identity, const struct workload *workload,
-                               struct error *error)
+/* Every rank writes its own file, and learns the checksums of all. */
+static enum status write_states(struct draft *draft, struct error *error)
 {
-    struct digest of_state;
-    struct digest of_manifest;
-    TRY(folder_create(draft, error));
-    TRY(slices_write(path_join(draft, STATE_FILE).text, workload->parameters, workload->compute,
-                     &of_state, error));
-    TRY(write_manifest(draft, state, identity, &of_manifest, error));
-    struct path listing =
-        path_format("%s  " MANIFEST_FILE "\n%s  " STATE_FILE "\n", of_manifest.hex, of_state.hex);
-    return file_write_atomic(path_join(draft, CHECKSUMS_FILE).text, listing.text,
-                             strlen(listing.text), error);
+    const struct workload *workload = draft->workload;
+    struct mesh *mesh = workload->compute->mesh;
+    struct path path = path_join(draft->folder.text, state_file_of(mesh_rank(mesh)).text);
+    struct digest own = {0};
+    enum status status =
+        slices_write(path.text, workload->parameters, workload->compute, &own, error);
+    if (status != STATUS_OK && !file_is_folder(draft->folder.text)) {
+        error_prefix(error, "the folder must be on a file system that all the ranks share");
+    }
+    TRY(mesh_agree(mesh, status, error));
+    int rank_count = mesh_layout(mesh).rank_count;
+    struct digest *digests = memory_allocate((size_t)rank_count, sizeof *digests);
+    status = mesh_gather(mesh, &own, sizeof own, digests, error);
+    for (int rank = 0; rank < rank_count; rank++) {
+        if (*digests[rank].hex != '\0') {
+            checksums_add(&draft->files, state_file_of(rank).text, digests[rank]);
+        }
+    }
+    free(digests);
+    return status;
+}
+
+static enum status seal(struct draft *draft, const char *path, struct error *error)
+{
+    struct digest digest;
+    struct text listing = {0};
+    TRY(write_manifest(draft, &digest, error));
+    checksums_add(&draft->files, MANIFEST_FILE, digest);
+    checksums_format(&draft->files, &listing);
+    enum status status = file_write_atomic(path_join(draft->folder.text, CHECKSUMS_FILE).text,
+                                           listing.data, listing.length, error);
+    text_destroy(&listing);
+    return status == STATUS_OK ? folder_commit(draft->folder.text, path, error) : status;
+}
+
+/* The first rank makes the folder, and gives it its name once every rank has written. */
+static enum status write_draft(struct draft *draft, const char *path, struct error *error)
+{
+    struct mesh *mesh = draft->workload->compute->mesh;
+    bool is_first = mesh_rank(mesh) == 0;
+    if (is_first) {
+        folder_remove(draft->folder.text);
+    }
+    TRY(mesh_agree(mesh, is_first ? folder_create(draft->folder.text, error) : STATUS_OK, error));
+    TRY(write_states(draft, error));
+    return mesh_agree(mesh, is_first ? seal(draft, path, error) : STATUS_OK, error);
 }
 
 /* Any beyond `step` is damaged, or the run would have gone on from it, and does not count. */
@@ -101,33 +160,80 @@ enum status checkpoint_save(const char *run_folder, const struct train_state *st
                             json_object *identity, const struct workload *workload,
                             uint64_t kept_count, struct error *error)
 {
-    struct path draft = path_format("%s/" CHECKPOINTS_FOLDER "/" DRAFT_NAME, run_folder);
-    folder_remove(draft.text);
-    enum status status = write_draft(draft.text, state, identity, workload, error);
-    if (status == STATUS_OK) {
-        status = folder_commit(draft.text, checkpoint_path(run_folder, state->step).text, error);
-    }
+    struct draft draft = {
+        .folder = path_format("%s/" CHECKPOINTS_FOLDER "/" DRAFT_NAME, run_folder),
+        .state = state,
+        .identity = identity,
+        .workload = workload,
+    };
+    bool is_first = mesh_rank(workload->compute->mesh) == 0;
+    enum status status = write_draft(&draft, checkpoint_path(run_folder, state->step).text, error);
+    checksums_destroy(&draft.files);
     if (status != STATUS_OK) {
-        folder_remove(draft.text);
         error_prefix(error, "the checkpoint of step %" PRIu64 " was not saved", state->step);
-        return status;
     }
-    remove_older(run_folder, state->step, kept_count);
+    if (is_first && status != STATUS_OK) {
+        folder_remove(draft.folder.text);
+    } else if (is_first) {
+        remove_older(run_folder, state->step, kept_count);
+    }
+    return status;
+}
+
+static enum status verify_file(const char *folder, const struct checksum *listed,
+                               struct error *error)
+{
+    struct path path = path_join(folder, listed->path);
+    struct digest found;
+    if (!path_is_inside(listed->path) || !file_exists(path.text)) {
+        return FAIL(error, STATUS_BAD_INPUT, "%s is missing", listed->path);
+    }
+    TRY(digest_file(path.text, &found, error));
+    if (!string_equal(found.hex, listed->digest.hex)) {
+        return FAIL(error, STATUS_BAD_INPUT, "%s does not match its checksum", listed->path);
+    }
     return STATUS_OK;
 }
 
-static enum status verify(const char *folder, struct error *error)
+/* The ranks take the files in turn. */
+static enum status verify(const char *folder, struct mesh *mesh, struct error *error)
 {
-    struct differences differences = {0};
-    enum status status = checksums_verify_folder(folder, &differences, error);
-    if (status == STATUS_OK && differences.changed.count > 0) {
-        status = FAIL(error, STATUS_BAD_INPUT, "%s does not match its checksum",
-                      differences.changed.items[0]);
-    } else if (status == STATUS_OK && differences.missing.count > 0) {
-        status = FAIL(error, STATUS_BAD_INPUT, "%s is missing", differences.missing.items[0]);
+    struct path path = path_join(folder, CHECKSUMS_FILE);
+    struct text listing = {0};
+    struct checksums listed = {0};
+    enum status status = input_read(path.text, GIB, &listing, error);
+    if (status == STATUS_OK) {
+        status = checksums_parse(path.text, text_string(&listing), &listed, error);
     }
-    differences_destroy(&differences);
-    return status;
+    for (size_t index = (size_t)mesh_rank(mesh); status == STATUS_OK && index < listed.count;
+         index += (size_t)mesh_layout(mesh).rank_count) {
+        status = verify_file(folder, &listed.items[index], error);
+    }
+    checksums_destroy(&listed);
+    text_destroy(&listing);
+    return mesh_agree(mesh, status, error);
+}
+
+/* A rank that does not see what the first does would otherwise start afresh, or wait for ever. */
+static enum status agree_on_list(const struct strings *paths, const char *run_folder,
+                                 struct mesh *mesh, struct error *error)
+{
+    struct text own = {0};
+    struct text first = {0};
+    for (size_t index = 0; index < paths->count; index++) {
+        text_format(&own, "%s/", path_name(paths->items[index]));
+    }
+    text_append(&first, text_string(&own));
+    enum status status = mesh_share(mesh, 0, &first, error);
+    if (status == STATUS_OK && !string_equal(text_string(&own), text_string(&first))) {
+        status = FAIL(error, STATUS_BAD_INPUT,
+                      "it sees other checkpoints in %s than rank 0 does; the folder must be on a "
+                      "file system that all the ranks share",
+                      run_folder);
+    }
+    text_destroy(&own);
+    text_destroy(&first);
+    return mesh_agree(mesh, status, error);
 }
 
 static enum status compare_identity(json_object *stored, json_object *current, struct error *error)
@@ -160,7 +266,8 @@ static enum status apply_manifest(const char *folder, json_object *manifest, jso
                                   const struct workload *workload, struct train_state *state,
                                   struct error *error)
 {
-    if (json_get_number(manifest, "format") != CHECKPOINT_FORMAT) {
+    double format = json_get_number(manifest, "format");
+    if (format != FORMAT_OF_ROWS && format != FORMAT_OF_RECTANGLES) {
         return FAIL(error, STATUS_BAD_INPUT, "it has format %s, which needs a newer assay",
                     json_to_line(json_get(manifest, "format")));
     }
@@ -196,16 +303,18 @@ enum status checkpoint_restore(const char *run_folder, json_object *identity,
                                const struct workload *workload, struct progress *progress,
                                struct train_state *state, struct error *error)
 {
+    struct mesh *mesh = workload->compute->mesh;
     struct strings paths = list_checkpoints(run_folder);
-    size_t left = paths.count;
-    while (left > 0 && verify(paths.items[left - 1], error) != STATUS_OK) {
+    enum status status = agree_on_list(&paths, run_folder, mesh, error);
+    size_t left = status == STATUS_OK ? paths.count : 0;
+    while (left > 0 && verify(paths.items[left - 1], mesh, error) != STATUS_OK) {
         progress_say(progress, "%s is damaged: %s.", paths.items[left - 1], error->message);
         left--;
     }
-    enum status status = STATUS_OK;
     if (left > 0) {
         status = load(paths.items[left - 1], identity, workload, state, error);
-    } else if (paths.count > 0) {
+        status = mesh_agree(mesh, status, error);
+    } else if (status == STATUS_OK && paths.count > 0) {
         status = FAIL(error, STATUS_BAD_INPUT,
                       "every checkpoint in %s is damaged; restore one, or start another run",
                       run_folder);

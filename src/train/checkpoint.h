@@ -2,7 +2,8 @@
  * format.
  *
  * One is written under another name and renamed when it is whole, and only then are older ones
- * removed. Its tensors are slices of logical parameters, whatever was fused or sharded. */
+ * removed. Its tensors are slices of logical parameters, whatever was fused or sharded, so any
+ * layout resumes from it. Every rank calls these functions, and all get the same status. */
 #pragma once
 
 #include "base/file.h"

@@ -16,21 +16,55 @@ static float *state_of(const struct parameter *parameter, size_t state)
     return state == 0 ? parameter->master : parameter->moments[state - 1];
 }
 
+static bool is_written(const struct parameter *parameter, const struct mesh *mesh)
+{
+    return parameter->is_trainable && parameter->held_length > 0 &&
+           section_is_first_copy(parameter_section(parameter, mesh), mesh);
+}
+
+static void declare(struct safetensors_writer *writer, const struct parameter *parameter,
+                    size_t state)
+{
+    struct piece pieces[PARAMETER_MOST_PIECES];
+    size_t piece_count = parameter_pieces(parameter, pieces);
+    bool is_vector = parameter->kind == PARAMETER_VECTOR;
+    for (size_t index = 0; index < piece_count; index++) {
+        struct rectangle place = pieces[index].place;
+        const uint64_t shape[] = {place.rows, place.columns};
+        struct path name =
+            path_format("%s:%s:%zu", parameter->name, state_names[state], place.first_row);
+        if (place.columns < parameter->portion.whole_columns) {
+            name = path_format("%s:%zu", name.text, place.first_column);
+        }
+        safetensors_declare(writer, name.text, ELEMENT_FP32, is_vector ? &shape[1] : shape,
+                            is_vector ? 1 : 2);
+    }
+}
+
+/* Returns whether there is anything to write. */
+static bool declare_all(struct safetensors_writer *writer, const struct parameters *parameters,
+                        const struct mesh *mesh)
+{
+    bool has_any = false;
+    for (size_t index = 0; index < parameters->count; index++) {
+        const struct parameter *parameter = parameters->items[index];
+        for (size_t state = 0; is_written(parameter, mesh) && state < STATE_COUNT; state++) {
+            declare(writer, parameter, state);
+            has_any = true;
+        }
+    }
+    return has_any;
+}
+
 static enum status write_all(const struct parameters *parameters, struct compute *compute,
                              struct safetensors_writer *writer, struct error *error)
 {
     for (size_t index = 0; index < parameters->count; index++) {
         const struct parameter *parameter = parameters->items[index];
-        for (size_t state = 0; parameter->is_trainable && state < STATE_COUNT; state++) {
-            struct path name = path_format("%s:%s:0", parameter->name, state_names[state]);
-            transfer_declare(writer, name.text, parameter, ELEMENT_FP32);
-        }
-    }
-    for (size_t index = 0; index < parameters->count; index++) {
-        const struct parameter *parameter = parameters->items[index];
-        for (size_t state = 0; parameter->is_trainable && state < STATE_COUNT; state++) {
+        for (size_t state = 0; is_written(parameter, compute->mesh) && state < STATE_COUNT;
+             state++) {
             TRY(transfer_out(compute, state_of(parameter, state), ELEMENT_FP32,
-                             parameter_length(parameter), writer, ELEMENT_FP32, error));
+                             parameter->held_length, writer, ELEMENT_FP32, error));
         }
     }
     return STATUS_OK;
@@ -40,48 +74,64 @@ enum status slices_write(const char *path, const struct parameters *parameters,
                          struct compute *compute, struct digest *digest, struct error *error)
 {
     struct safetensors_writer *writer = safetensors_writer_create(path);
+    bool has_any = declare_all(writer, parameters, compute->mesh);
     enum status status = write_all(parameters, compute, writer, error);
-    if (status != STATUS_OK) {
+    *digest = (struct digest){0};
+    if (status != STATUS_OK || !has_any) {
         safetensors_abandon(writer);
         return status;
     }
     return safetensors_finish(writer, digest, error);
 }
 
-/* Where the slice belongs, or nowhere if it is no slice of this model. */
-static struct held_array find_place(const struct parameters *parameters,
-                                    const struct stored_tensor *slice, struct rectangle *place)
+/* Where a stored tensor belongs. */
+struct slice {
+    struct held_array array;
+    struct rectangle place;
+};
+
+static bool lies_within(size_t first, size_t length, size_t end)
 {
-    struct strings words = {0};
-    strings_split(&words, slice->name, ":");
-    uint64_t first_row = 0;
-    bool is_named = words.count == 3 && number_parse_unsigned(words.items[2], &first_row);
-    struct parameter *parameter = is_named ? parameters_find(parameters, words.items[0]) : NULL;
-    int state = is_named ? string_index(state_names, words.items[1]) : -1;
-    strings_destroy(&words);
-    if (parameter == NULL || !parameter->is_trainable || state < 0 || slice->dimension_count == 0 ||
-        slice->shape[slice->dimension_count - 1] != parameter->columns ||
-        first_row > parameter->rows ||
-        slice->element_count > (parameter->rows - first_row) * parameter->columns) {
-        return (struct held_array){0};
+    return first <= end && length <= end - first;
+}
+
+static bool parse_slice(const struct parameters *parameters, const struct stored_tensor *stored,
+                        const struct strings *words, struct slice *slice)
+{
+    uint64_t row = 0;
+    uint64_t column = 0;
+    if (words->count < 3 || words->count > 4 || !number_parse_unsigned(words->items[2], &row) ||
+        (words->count == 4 && !number_parse_unsigned(words->items[3], &column))) {
+        return false;
     }
-    *place = (struct rectangle){first_row, 0, slice->element_count / parameter->columns,
-                                parameter->columns};
-    return (struct held_array){parameter, state_of(parameter, (size_t)state), ELEMENT_FP32};
+    const struct parameter *parameter = parameters_find(parameters, words->items[0]);
+    int state = string_index(state_names, words->items[1]);
+    size_t width = stored->dimension_count > 0 ? stored->shape[stored->dimension_count - 1] : 0;
+    if (parameter == NULL || !parameter->is_trainable || state < 0 || width == 0) {
+        return false;
+    }
+    struct rectangle whole = parameter_whole(parameter);
+    *slice = (struct slice){{parameter, state_of(parameter, (size_t)state), ELEMENT_FP32},
+                            {row, column, stored->element_count / width, width}};
+    return lies_within(row, slice->place.rows, whole.rows) &&
+           (words->count == 4 ? lies_within(column, width, whole.columns) : width == whole.columns);
 }
 
 static enum status read_slices(const struct safetensors *file, struct parameters *parameters,
                                struct compute *compute, size_t *length, struct error *error)
 {
     for (size_t index = 0; index < safetensors_count(file); index++) {
-        const struct stored_tensor *slice = safetensors_at(file, index);
-        struct rectangle place = {0};
-        struct held_array array = find_place(parameters, slice, &place);
-        if (array.parameter == NULL) {
-            return FAIL(error, STATUS_BAD_INPUT, "%s is no part of this model", slice->name);
+        const struct stored_tensor *stored = safetensors_at(file, index);
+        struct strings words = {0};
+        struct slice slice = {0};
+        strings_split(&words, stored->name, ":");
+        bool belongs = parse_slice(parameters, stored, &words, &slice);
+        strings_destroy(&words);
+        if (!belongs) {
+            return FAIL(error, STATUS_BAD_INPUT, "%s is no part of this model", stored->name);
         }
-        TRY(transfer_in_slice(compute, slice, place, array, error));
-        *length += slice->element_count;
+        TRY(transfer_in_slice(compute, stored, slice.place, slice.array, error));
+        *length += stored->element_count;
     }
     return STATUS_OK;
 }

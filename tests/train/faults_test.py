@@ -102,15 +102,22 @@ class FaultsTest(TrainingTest):
         run = self.sft(*SHAPE, "--synthetic", "--steps", 2)
         self.assert_refused(self.resume(run, status=2), "finished model and no checkpoint")
 
-    def test_a_stored_checkpoint_of_format_1_resumes(self):
+    def assert_resumes_as_stored(self, name):
         """Its run went on to step 4, and the losses in its metrics are those that it saw."""
-        folder = shutil.copytree(DATA / "format_1_training", self.new_folder())
+        folder = shutil.copytree(DATA / name, self.new_folder())
         lines = (folder / "metrics.jsonl").read_text().splitlines()
         run = self.call("sft", "--resume", folder, status=0, folder=folder)
         self.assertIn("Resumed after step 2", run.stderr)
         for step, stored in zip(steps_of(run), map(json.loads, lines), strict=True):
             self.assertAlmostEqual(step["loss"], stored["loss"], delta=1e-5)
             self.assertAlmostEqual(step["grad_norm"] / stored["grad_norm"], 1, delta=1e-4)
+
+    def test_a_stored_checkpoint_of_format_1_resumes(self):
+        self.assert_resumes_as_stored("format_1_training")
+
+    def test_a_stored_checkpoint_of_format_2_resumes(self):
+        """Two ranks wrote it under --fsdp 2, and their shards meet inside a row."""
+        self.assert_resumes_as_stored("format_2_training")
 
 
 if __name__ == "__main__":
