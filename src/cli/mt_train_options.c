@@ -163,7 +163,7 @@ const struct option mt_train_options[] = {
     {"fp16-init-scale", OPTION_NUMBER, FIELD(update.first_loss_scale), "X", "128", NULL,
      "the first loss scale"},
     {"fp16-scale-window", OPTION_COUNT, FIELD(update.loss_scale_window), "N", NULL, NULL,
-     "updates without overflow that double it (default: 16384 / --update-freq)"},
+     "updates without overflow that double it (default: 16384 / --update-freq / ranks)"},
     {"min-loss-scale", OPTION_NUMBER, FIELD(update.least_loss_scale), "X", "1e-4", NULL,
      "the run has diverged if it falls to this"},
     {"device", OPTION_TEXT, FIELD(device.choice), "DEVICE", "auto", NULL,

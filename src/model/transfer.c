@@ -6,7 +6,7 @@ static size_t piece_length(size_t length, size_t first)
 }
 
 /* The two ends of a copy on the device, with the overlap of their rectangles. */
-struct passage {
+struct conversion {
     const void *source;
     enum element_type source_type;
     void *target;
@@ -14,18 +14,18 @@ struct passage {
     struct overlap overlap;
 };
 
-static enum status convert_runs(struct compute *compute, struct passage passage,
+static enum status convert_runs(struct compute *compute, struct conversion conversion,
                                 struct error *error)
 {
-    struct overlap runs = overlap_joined(passage.overlap);
+    struct overlap runs = overlap_joined(conversion.overlap);
     for (size_t run = 0; run < runs.count; run++) {
-        size_t source_bytes = run_start(runs.source, run) * element_size(passage.source_type);
-        size_t target_bytes = run_start(runs.target, run) * element_size(passage.target_type);
+        size_t source_bytes = run_start(runs.source, run) * element_size(conversion.source_type);
+        size_t target_bytes = run_start(runs.target, run) * element_size(conversion.target_type);
         struct convert_args args = {
-            .target = arena_within(passage.target, target_bytes),
-            .target_type = passage.target_type,
-            .source = arena_within(passage.source, source_bytes),
-            .source_type = passage.source_type,
+            .target = arena_within(conversion.target, target_bytes),
+            .target_type = conversion.target_type,
+            .source = arena_within(conversion.source, source_bytes),
+            .source_type = conversion.source_type,
             .count = runs.length,
             .scale = 1,
         };
@@ -62,9 +62,9 @@ static enum status read_overlap(struct compute *compute, const struct stored_ten
         runs.target.first = run_start(all.target, first);
         TRY(stage_runs(compute, stored, runs, error));
         runs.source = (struct spacing){0, runs.length};
-        struct passage passage = {compute->staging[0], stored->type, array.elements, array.type,
-                                  runs};
-        TRY(convert_runs(compute, passage, error));
+        struct conversion conversion = {compute->staging[0], stored->type, array.elements,
+                                        array.type, runs};
+        TRY(convert_runs(compute, conversion, error));
         TRY(compute_wait(compute, error));
     }
     return STATUS_OK;
@@ -116,17 +116,17 @@ enum status transfer_assemble(struct compute *compute, const struct parameter *p
                               struct rectangle wanted, float *target, struct error *error)
 {
     struct mesh *mesh = compute->mesh;
-    struct passage passage = {.target = target, .target_type = ELEMENT_FP32};
+    struct conversion conversion = {.target = target, .target_type = ELEMENT_FP32};
     struct piece pieces[PARAMETER_MOST_PIECES];
     size_t piece_count = parameter_pieces(parameter, pieces);
-    passage.source = parameter_held_values(parameter, &passage.source_type);
+    conversion.source = parameter_held_values(parameter, &conversion.source_type);
     if (parameter->is_sharded || parameter_is_portion(parameter)) {
         TRY(compute_clear(compute, target, rectangle_area(wanted) * sizeof *target, error));
     }
     for (size_t index = 0; index < piece_count; index++) {
-        passage.overlap = rectangles_overlap(pieces[index].place, wanted);
-        passage.overlap.source.first += pieces[index].offset;
-        TRY(convert_runs(compute, passage, error));
+        conversion.overlap = rectangles_overlap(pieces[index].place, wanted);
+        conversion.overlap.source.first += pieces[index].offset;
+        TRY(convert_runs(compute, conversion, error));
     }
     struct transmission sum = {AXIS_SHARD, COLLECTIVE_ALL_REDUCE, ELEMENT_FP32, target,
                                target,     rectangle_area(wanted)};

@@ -3,43 +3,80 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "train/passes.h"
+#include "train/share.h"
 
-static enum status fill_batch(struct language *language, const struct hand *hand, float weight,
-                              size_t *next, struct error *error)
+static enum status fill_batch(struct language *language, const struct hand *hand,
+                              const struct share *share, size_t pass, float weight,
+                              struct error *error)
 {
     struct batch *batch = &language->batch;
     batch_reset(batch);
-    while (*next < hand->count &&
-           batch->token_count + hand_length(hand, *next) <= language->pass_tokens) {
-        TRY(hand_read(hand, *next, &language->sample, error));
-        batch_add(batch, language->sample.ids, language->sample.targets, hand_length(hand, *next),
+    for (size_t place = share->starts[pass]; place < share->starts[pass + 1]; place++) {
+        size_t index = share->items[place];
+        TRY(hand_read(hand, index, &language->sample, error));
+        batch_add(batch, language->sample.ids, language->sample.targets, hand_length(hand, index),
                   weight);
-        (*next)++;
     }
     return batch_upload(batch, &language->compute, language->decoder.config->padding_id, error);
+}
+
+static struct share share_of(const struct language *language, const struct hand *hand)
+{
+    struct load *loads = memory_allocate(hand->count, sizeof *loads);
+    for (size_t index = 0; index < hand->count; index++) {
+        double length = (double)hand_length(hand, index);
+        double flops = decoder_training_flops(&language->decoder, length,
+                                              (double)hand_supervised_count(hand, index),
+                                              length * (length + 1) / 2);
+        loads[index] = (struct load){flops, hand_length(hand, index)};
+    }
+    struct share share =
+        share_deal(language->compute.mesh, loads, hand->count, language->pass_tokens);
+    free(loads);
+    return share;
+}
+
+static enum status run_share(struct language *language, const struct hand *hand,
+                             const struct share *share, struct passes *passes, struct work *work,
+                             struct error *error)
+{
+    struct batch *batch = &language->batch;
+    struct pass pass = {
+        &language->decoder,  &language->activations, batch, &language->compute, false,
+        passes_hooks(passes)};
+    size_t supervised_count = 0;
+    for (size_t index = 0; index < hand->count; index++) {
+        supervised_count += hand_supervised_count(hand, index);
+    }
+    *work = (struct work){0};
+    TRY(passes_begin(passes, error));
+    for (size_t index = 0; index < share->pass_count; index++, pass.accumulates = true) {
+        double loss_sum = 0;
+        TRY(fill_batch(language, hand, share, index, 1 / (float)supervised_count, error));
+        TRY(pass_run(&pass, passes->trains, error));
+        TRY(batch_sum_losses(batch, &language->compute, &loss_sum, error));
+        work->loss += loss_sum / (double)supervised_count;
+        work->samples += batch->sequence_count;
+        work->tokens += batch->token_count;
+        work->supervised_tokens += batch->supervised_count;
+        work->flops += decoder_training_flops(&language->decoder, (double)batch->token_count,
+                                              (double)batch->supervised_count, batch->pair_count);
+    }
+    return passes_end(passes, work, error);
 }
 
 static enum status run_passes(struct language *language, const struct hand *hand, bool trains,
                               struct block_hooks hooks, struct work *work, struct error *error)
 {
-    struct batch *batch = &language->batch;
-    struct pass pass = {
-        &language->decoder, &language->activations, batch, &language->compute, false, hooks};
-    *work = (struct work){.samples = hand->count};
-    for (size_t index = 0; index < hand->count; index++) {
-        work->supervised_tokens += hand_supervised_count(hand, index);
-    }
-    for (size_t next = 0; next < hand->count; pass.accumulates = true) {
-        double loss_sum = 0;
-        TRY(fill_batch(language, hand, 1 / (float)work->supervised_tokens, &next, error));
-        TRY(pass_run(&pass, trains, error));
-        TRY(batch_sum_losses(batch, &language->compute, &loss_sum, error));
-        work->loss += loss_sum / (double)work->supervised_tokens;
-        work->tokens += batch->token_count;
-        work->flops += decoder_training_flops(&language->decoder, (double)batch->token_count,
-                                              (double)batch->supervised_count, batch->pair_count);
-    }
-    return STATUS_OK;
+    struct share share = share_of(language, hand);
+    struct passes passes = {.workload = &language->workload,
+                            .count = share.pass_count,
+                            .trains = trains,
+                            .outer = hooks};
+    enum status status = run_share(language, hand, &share, &passes, work, error);
+    share_destroy(&share);
+    return status;
 }
 
 static enum status differentiate(struct workload *workload, struct cursor *cursor,
@@ -47,7 +84,6 @@ static enum status differentiate(struct workload *workload, struct cursor *curso
 {
     struct language *language = (struct language *)workload;
     struct hand hand = feed_deal(language->training, cursor);
-    TRY(parameters_begin_step(workload->parameters, workload->compute, error));
     return run_passes(language, &hand, true, hooks, work, error);
 }
 
@@ -80,7 +116,7 @@ static void lay_out(struct language *language, const struct language_plan *plan,
         .recompute = plan->recompute,
         .has_backward = decoder->tuning.trains_weights || decoder->tuning.lora_rank > 0,
     };
-    parameters_lay_out(&decoder->parameters, compute->type, arena);
+    parameters_lay_out_among(&decoder->parameters, compute->type, compute->mesh, arena);
     optimizer_lay_out(&language->optimizer, arena);
     activations_lay_out(&language->activations, decoder, compute, &activations, arena);
     batch_lay_out(&language->batch, activations.token_capacity, arena);

@@ -1,7 +1,7 @@
 /* The workload of next-token prediction: a decoder on a device, and the feeds that it learns from.
  *
- * A step's samples are split into passes. Each token's loss is weighted by one over the supervised
- * tokens of the whole step, so the gradient does not depend on the split. */
+ * A step's samples are split among the ranks and their passes. Each token's loss is weighted by one
+ * over the supervised tokens of the whole step, so the gradient does not depend on the split. */
 #pragma once
 
 #include "tasks/feed.h"

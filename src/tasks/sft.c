@@ -1,7 +1,10 @@
 #include "tasks/sft.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 
+#include "base/memory.h"
 #include "model/weights.h"
 #include "tasks/fit.h"
 #include "text/chat.h"
@@ -127,7 +130,8 @@ enum status sft_read_data(struct sft *sft, struct error *error)
     return STATUS_OK;
 }
 
-static void make_room_for(const struct feed *feed, struct fit_request *request)
+/* One of several ranks may be dealt up to a sample more than its even part of a step. */
+static void make_room_for(const struct feed *feed, size_t rank_count, struct fit_request *request)
 {
     if (feed == NULL) {
         return;
@@ -137,8 +141,41 @@ static void make_room_for(const struct feed *feed, struct fit_request *request)
         tokens = feed->corpus->counts.tokens;
     }
     size_t longest = feed_longest(feed);
+    size_t dealt = feed->corpus != NULL
+                       ? tokens / rank_count + longest
+                       : (feed->rows_per_step + rank_count - 1) / rank_count * longest;
+    tokens = dealt < tokens ? dealt : tokens;
     request->step_tokens = tokens > request->step_tokens ? tokens : request->step_tokens;
     request->longest = longest > request->longest ? longest : request->longest;
+}
+
+/* The ranks may have different room, and must all deal the samples alike. */
+static enum status agree_on_least(struct mesh *mesh, size_t *value, struct error *error)
+{
+    size_t rank_count = (size_t)mesh_layout(mesh).rank_count;
+    size_t *values = memory_allocate(rank_count, sizeof *values);
+    enum status status = mesh_gather(mesh, value, sizeof *value, values, error);
+    for (size_t rank = 0; status == STATUS_OK && rank < rank_count; rank++) {
+        *value = values[rank] < *value ? values[rank] : *value;
+    }
+    free(values);
+    return status;
+}
+
+/* Only the first rank reads all of them, for their digest. */
+static enum status load_weights(struct sft *sft, struct error *error)
+{
+    struct compute *compute = &sft->language.compute;
+    struct digest *digest = &sft->weights_digest;
+    progress_update(&sft->progress, "loading the weights", NAN);
+    TRY(weights_load(&sft->language.decoder.parameters, compute, sft->weights,
+                     mesh_rank(compute->mesh) == 0 ? digest : NULL, error));
+    struct text hex = {0};
+    text_append(&hex, digest->hex);
+    enum status status = mesh_share(compute->mesh, 0, &hex, error);
+    snprintf(digest->hex, sizeof digest->hex, "%s", text_string(&hex));
+    text_destroy(&hex);
+    return status;
 }
 
 static enum status place_model(struct sft *sft, struct error *error)
@@ -150,18 +187,18 @@ static enum status place_model(struct sft *sft, struct error *error)
         .pass_tokens = settings->pass_tokens > 0 ? (size_t)settings->pass_tokens : 0,
         .recompute = (enum recompute)settings->recompute,
     };
-    make_room_for(language->training, &request);
-    make_room_for(language->held_out, &request);
+    size_t rank_count = (size_t)mesh_size(language->compute.mesh, AXIS_DATA);
+    make_room_for(language->training, rank_count, &request);
+    make_room_for(language->held_out, rank_count, &request);
     struct language_plan plan;
     TRY(fit_plan(language, &request, &plan, error));
+    TRY(agree_on_least(language->compute.mesh, &plan.pass_tokens, error));
     settings->pass_tokens = (int64_t)plan.pass_tokens;
     TRY(language_allocate(language, &plan, error));
     TRY(parameters_initialise(&language->decoder.parameters, &language->compute, settings->seed,
                               sft->weights != NULL, error));
     if (sft->weights != NULL) {
-        progress_update(&sft->progress, "loading the weights", NAN);
-        TRY(weights_load(&language->decoder.parameters, &language->compute, sft->weights,
-                         &sft->weights_digest, error));
+        TRY(load_weights(sft, error));
     }
     return compute_wait(&language->compute, error);
 }

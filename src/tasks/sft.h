@@ -51,7 +51,7 @@ enum status sft_read_data(struct sft *sft, struct error *error);
 /* Adds the device, the inputs and what became of the data to the record. */
 enum status sft_describe(struct sft *sft, struct record *record, struct error *error);
 
-/* Writes the run's model folder, whole or not at all. */
+/* Writes the run's model folder, whole or not at all. Every rank calls it. */
 enum status sft_export(struct sft *sft, struct error *error);
 
 void sft_destroy(struct sft *sft);

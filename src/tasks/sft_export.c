@@ -65,7 +65,11 @@ static enum status write_draft(struct sft *sft, const char *folder, struct error
     const struct sft_settings *settings = sft->settings;
     struct language *language = &sft->language;
     int format = settings->saved_format >= 0 ? settings->saved_format : settings->precision;
-    TRY(folder_create(folder, error));
+    bool is_first = mesh_rank(language->compute.mesh) == 0;
+    if (is_first) {
+        folder_remove(folder);
+        TRY(folder_create(folder, error));
+    }
     /* A preset's random weights exist nowhere else, so its adapter alone would be of no use. */
     if (settings->tuning == TUNING_LORA && !settings->merges && settings->model != NULL) {
         TRY(weights_save_adapter(&language->decoder, &language->compute, base_name(sft).text,
@@ -73,6 +77,9 @@ static enum status write_draft(struct sft *sft, const char *folder, struct error
     } else {
         TRY(weights_save(&language->decoder, &language->compute,
                          format == FORMAT_FP32 ? ELEMENT_FP32 : ELEMENT_BF16, folder, error));
+    }
+    if (!is_first) {
+        return STATUS_OK;
     }
     if (sft->encoder != NULL) {
         const char *source =
@@ -87,8 +94,10 @@ enum status sft_export(struct sft *sft, struct error *error)
     struct path folder = path_join(sft->folder, MODEL_FOLDER);
     struct path draft = path_format("%s.partial", folder.text);
     progress_update(&sft->progress, "writing the model", NAN);
-    folder_remove(draft.text);
     enum status status = write_draft(sft, draft.text, error);
+    if (mesh_rank(sft->language.compute.mesh) > 0) {
+        return status;
+    }
     if (status != STATUS_OK) {
         folder_remove(draft.text);
         return status;

@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "train/replicas.h"
 #include "train/stop.h"
 
 enum {
     /* The first steps load kernels, make plans and touch memory. */
     MOST_UNSTEADY_STEPS = 3,
+    STEPS_BETWEEN_COMPARISONS = 100, /* of replicas */
 };
 
 #define SAVE_INTERVAL_S 1800.0
@@ -139,6 +141,21 @@ static enum status evaluate(struct loop *loop, struct error *error)
     return STATUS_OK;
 }
 
+static enum status compare_replicas(struct loop *loop, struct error *error)
+{
+    bool do_agree = true;
+    struct error difference;
+    if (loop->ending != LOOP_DIVERGED) {
+        TRY(replicas_compare(loop->workload, loop->optimizer, &do_agree, &difference, error));
+    }
+    if (!do_agree) {
+        loop->ending = LOOP_DIVERGED;
+        error_format(&loop->reason, "the replicas have drifted apart by step %" PRIu64 ": %s",
+                     loop->state.step, difference.message);
+    }
+    return STATUS_OK;
+}
+
 enum status loop_check_weights(struct loop *loop, struct error *error)
 {
     const struct workload *workload = loop->workload;
@@ -150,7 +167,7 @@ enum status loop_check_weights(struct loop *loop, struct error *error)
     if (!isfinite(norm)) {
         diverge(loop, "the weights are", loop->state.step);
     }
-    return STATUS_OK;
+    return compare_replicas(loop, error);
 }
 
 enum status loop_save(struct loop *loop, struct error *error)
@@ -230,6 +247,9 @@ static enum status take_step(struct loop *loop, struct error *error)
     }
     step.duration_s = clock_now_s() - started_s;
     TRY(conclude_step(loop, &step, cursor, error));
+    if (step.step % STEPS_BETWEEN_COMPARISONS == 0) {
+        TRY(compare_replicas(loop, error));
+    }
     if (is_going(loop) && loop->hooks.after_step != NULL) {
         return loop->hooks.after_step(loop->hooks.context, &step, error);
     }
@@ -241,12 +261,15 @@ static bool is_due(uint64_t step, uint64_t interval)
     return interval > 0 && step % interval == 0;
 }
 
-static bool is_save_due(const struct loop *loop)
+/* The ranks' clocks differ, so they save once any of them says that it is time. */
+static enum status save_if_due(struct loop *loop, struct error *error)
 {
-    if (loop->save_every > 0) {
-        return is_due(loop->state.step, loop->save_every);
+    double due_count = is_due(loop->state.step, loop->save_every);
+    if (loop->save_every == 0 && loop->saves) {
+        due_count = clock_now_s() - loop->saved_s > SAVE_INTERVAL_S;
+        TRY(mesh_sum(loop->workload->compute->mesh, &due_count, 1, error));
     }
-    return loop->saves && clock_now_s() - loop->saved_s > SAVE_INTERVAL_S;
+    return due_count > 0 ? save(loop, error) : STATUS_OK;
 }
 
 /* An evaluation comes after the save, so a resumed run starts with any that is due. */
@@ -259,8 +282,8 @@ static enum status run_steps(struct loop *loop, struct error *error)
         if (is_going(loop)) {
             TRY(take_step(loop, error));
         }
-        if (is_going(loop) && is_save_due(loop)) {
-            TRY(save(loop, error));
+        if (is_going(loop)) {
+            TRY(save_if_due(loop, error));
         }
     }
     pause_meter(loop);
@@ -298,6 +321,7 @@ enum status loop_run(struct loop *loop, struct error *error)
     TRY(metrics_open(&loop->metrics, loop->folder, loop->state.step, loop->workload->compute->mesh,
                      error));
     loop->metrics.delay_s = loop->metrics_delay_s;
+    TRY(compare_replicas(loop, error));
     enum status status =
         loop->hooks.between_steps != NULL ? run_hooked_steps(loop, error) : run_steps(loop, error);
     if (status == STATUS_OK) {

@@ -9,7 +9,7 @@
 enum loop_ending {
     LOOP_FINISHED,
     LOOP_STOPPED,  /* by a signal */
-    LOOP_DIVERGED, /* something was not finite */
+    LOOP_DIVERGED, /* something was not finite, or replicas differ */
 };
 
 /* The steps of this process that count for speed: all but its first few, with no time spent on
@@ -75,7 +75,8 @@ enum status loop_run(struct loop *loop, struct error *error);
 /* Adds an evaluation to the metrics, unless a stop cuts it short and sets `ending`. */
 enum status loop_evaluate(struct loop *loop, struct error *error);
 
-/* Sets `ending` if the weights are not finite, as a finite gradient can leave them. */
+/* Sets `ending` if the weights are not finite, as a finite gradient can leave them, or if their
+ * replicas differ. */
 enum status loop_check_weights(struct loop *loop, struct error *error);
 
 /* Saves a checkpoint, if the weights pass that check. */

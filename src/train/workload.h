@@ -1,4 +1,21 @@
-/* What the training loop needs of a job: a model, its data and its loss. */
+/* What the training loop needs of a job: a model, its data and its loss.
+ *
+ * A workload runs on any number of ranks if it lays its parameters out with
+ * parameters_lay_out_among, and its two functions, which every rank calls, go like this:
+ *
+ *     struct share share = share_deal(mesh, loads, count, capacity);     (train/share.h)
+ *     struct passes passes = {.workload = workload, .count = share.pass_count,
+ *                             .trains = true, .outer = hooks};           (train/passes.h)
+ *     TRY(passes_begin(&passes, error));
+ *     ... run each pass with passes_hooks(&passes), and add it to `work` ...
+ *     TRY(passes_end(&passes, work, error));
+ *
+ * The cursor and the loads are those of the whole step, the same on every rank. A workload whose
+ * ranks make their own samples needs no deal: each only says how many passes it has.
+ *
+ * Gradients and work are summed over the ranks, and never averaged. So a token's weight, and its
+ * term of `loss`, are over the tokens of the whole step: mesh_sum counts those, where the ranks do
+ * not know each other's. The loop and the optimizer do the rest. */
 #pragma once
 
 #include "model/pass.h"

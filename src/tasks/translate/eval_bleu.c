@@ -6,13 +6,19 @@
 #include "base/memory.h"
 #include "tasks/translate/spelling.h"
 
-static double score(const struct dictionary *dictionary, const struct eval_bleu_settings *settings,
-                    const struct eval_bleu_pair *pairs, const struct translation *translations,
-                    size_t count)
+static struct bleu_settings bleu_settings_of(const struct eval_bleu_settings *settings)
+{
+    return (struct bleu_settings){.tokenizer = settings->is_tokenized ? BLEU_TOKENIZER_NONE
+                                                                      : BLEU_TOKENIZER_13A};
+}
+
+static struct bleu_counts count_matches(const struct dictionary *dictionary,
+                                        const struct eval_bleu_settings *settings,
+                                        const struct eval_bleu_pair *pairs,
+                                        const struct translation *translations, size_t count)
 {
     struct spelling spelling = {dictionary, settings->removes_bpe, settings->moses_language};
-    struct bleu_settings bleu = {.tokenizer = settings->is_tokenized ? BLEU_TOKENIZER_NONE
-                                                                     : BLEU_TOKENIZER_13A};
+    struct bleu_settings bleu = bleu_settings_of(settings);
     struct bleu_counts counts = {0};
     for (size_t index = 0; index < count; index++) {
         struct sentence found = {translations[index].ids, translations[index].length};
@@ -26,7 +32,27 @@ static double score(const struct dictionary *dictionary, const struct eval_bleu_
         free(hypothesis);
         free(reference);
     }
-    return round(100 * bleu_compute(&counts, &bleu).bleu) / 100;
+    return counts;
+}
+
+static enum status score(struct mesh *mesh, const struct eval_bleu_settings *settings,
+                         struct bleu_counts own, double *bleu, struct error *error)
+{
+    size_t rank_count = (size_t)mesh_layout(mesh).rank_count;
+    struct bleu_counts *all = memory_allocate(rank_count, sizeof *all);
+    struct bleu_counts sum = {0};
+    enum status status = mesh_gather(mesh, &own, sizeof own, all, error);
+    for (size_t rank = 0; rank < rank_count; rank++) {
+        for (size_t order = 0; order < BLEU_ORDERS; order++) {
+            sum.matches[order] += all[rank].matches[order];
+            sum.totals[order] += all[rank].totals[order];
+        }
+        sum.reference_length += all[rank].reference_length;
+    }
+    free(all);
+    struct bleu_settings rules = bleu_settings_of(settings);
+    *bleu = round(100 * bleu_compute(&sum, &rules).bleu) / 100;
+    return status;
 }
 
 enum status eval_bleu(struct generator *generator, const struct dictionary *target_dictionary,
@@ -41,7 +67,9 @@ enum status eval_bleu(struct generator *generator, const struct dictionary *targ
     }
     enum status status = generator_run(generator, sources, pair_count, hook, &translations, error);
     if (status == STATUS_OK) {
-        *bleu = score(target_dictionary, settings, pairs, translations, pair_count);
+        struct bleu_counts counts =
+            count_matches(target_dictionary, settings, pairs, translations, pair_count);
+        status = score(generator->compute->mesh, settings, counts, bleu, error);
     }
     translations_destroy(translations, pair_count);
     free(sources);

@@ -21,7 +21,8 @@ struct eval_bleu_pair {
     bool is_sample; /* fairseq prints the first pair of each batch */
 };
 
-/* Translates all the pairs, in groups of the generator's own choosing. `bleu` is rounded to two
+/* Translates all the pairs, in groups of the generator's own choosing; on several ranks, each gives
+ * its own pairs, and all get the score of them together. `bleu` is rounded to two
  * decimals, as fairseq logs and compares it. */
 enum status eval_bleu(struct generator *generator, const struct dictionary *target_dictionary,
                       const struct eval_bleu_settings *settings, const struct eval_bleu_pair *pairs,

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "device/random.h"
 #include "tasks/fit.h"
+#include "train/passes.h"
+#include "train/share.h"
 
 static size_t larger(size_t one, size_t other)
 {
@@ -61,61 +63,115 @@ static enum status run_batch(struct course *course, const struct pair_pass *pass
     return STATUS_OK;
 }
 
-static void take_means(struct work *work)
+/* Some of a split's batches: those from `first` in an order. */
+struct batch_run {
+    const struct split *split;
+    const uint32_t *order; /* NULL for the split's own */
+    size_t first;
+    size_t count;
+    bool trains;
+};
+
+static size_t batch_in(const struct batch_run *run, size_t index)
 {
+    return run->order != NULL ? run->order[run->first + index] : run->first + index;
+}
+
+/* Each batch is a pass. */
+static struct share share_of(const struct course *course, const struct batch_run *run)
+{
+    const struct batches *batches = &run->split->batches;
+    struct load *loads = memory_allocate(run->count, sizeof *loads);
+    for (size_t index = 0; index < run->count; index++) {
+        size_t batch = batch_in(run, index);
+        loads[index].size = 1;
+        for (size_t place = batches->starts[batch]; place < batches->starts[batch + 1]; place++) {
+            for (enum side side = 0; side < SIDE_COUNT; side++) {
+                loads[index].cost +=
+                    (double)pairs_length(&run->split->pairs, batches->order[place], side);
+            }
+        }
+    }
+    struct share share = share_deal(course->compute.mesh, loads, run->count, 1);
+    free(loads);
+    return share;
+}
+
+/* A batch's dropout depends on its place in the epoch, and not on the rank that takes it. */
+static enum status run_share(struct course *course, const struct batch_run *run,
+                             const struct share *share, struct block_hooks hooks, struct work *work,
+                             struct error *error)
+{
+    const struct train_state *state = course->state;
+    double scale = state->loss_scale.factor > 0 ? state->loss_scale.factor : 1;
+    uint64_t update_key = random_word(course->settings->seed, state->step);
+    struct passes passes = {.workload = &course->workload,
+                            .count = share->pass_count,
+                            .trains = run->trains,
+                            .outer = hooks};
+    struct pair_pass pass = pass_of(course, run->trains, passes_hooks(&passes));
+    *work = (struct work){0};
+    TRY(passes_begin(&passes, error));
+    for (size_t index = 0; index < share->pass_count; index++, pass.accumulates = true) {
+        size_t item = share->items[index];
+        fill_batch(course, run->split, batch_in(run, item));
+        TRY(run_batch(course, &pass, scale, random_word(update_key, run->first + item), work,
+                      error));
+    }
+    TRY(passes_end(&passes, work, error));
     work->supervised_tokens = work->tokens;
     work->loss /= (double)work->tokens;
     work->plain_loss /= (double)work->tokens;
+    work->gradient_gain = scale * (double)work->tokens;
+    return STATUS_OK;
 }
 
-static size_t batch_at(struct course *course, struct cursor cursor)
+static enum status run_batches(struct course *course, const struct batch_run *run,
+                               struct block_hooks hooks, struct work *work, struct error *error)
 {
-    if (course->order == NULL || course->ordered_epoch != cursor.epoch) {
+    struct share share = share_of(course, run);
+    enum status status = run_share(course, run, &share, hooks, work, error);
+    share_destroy(&share);
+    return status;
+}
+
+static const uint32_t *order_of(struct course *course, uint64_t epoch)
+{
+    if (course->order == NULL || course->ordered_epoch != epoch) {
         free(course->order);
-        course->order = batches_shuffle(&course->training.batches, (uint32_t)course->settings->seed,
-                                        cursor.epoch);
-        course->ordered_epoch = cursor.epoch;
+        course->order =
+            batches_shuffle(&course->training.batches, (uint32_t)course->settings->seed, epoch);
+        course->ordered_epoch = epoch;
     }
-    return course->order[cursor.position];
+    return course->order;
+}
+
+uint64_t course_batches_per_update(const struct course *course)
+{
+    return (uint64_t)course->settings->update.batch_count *
+           (uint64_t)mesh_size(course->compute.mesh, AXIS_DATA);
 }
 
 static enum status differentiate(struct workload *workload, struct cursor *cursor,
                                  struct block_hooks hooks, struct work *work, struct error *error)
 {
     struct course *course = (struct course *)workload;
-    const struct train_state *state = course->state;
-    double scale = state->loss_scale.factor > 0 ? state->loss_scale.factor : 1;
-    uint64_t update_key = random_word(course->settings->seed, state->step);
-    size_t epoch_end = course->training.batches.count;
-    uint64_t end = cursor->position + (uint64_t)course->settings->update.batch_count;
-    struct pair_pass pass = pass_of(course, true, hooks);
-    *work = (struct work){0};
-    TRY(parameters_begin_step(workload->parameters, workload->compute, error));
-    for (; cursor->position < end && cursor->position < epoch_end; cursor->position++) {
-        fill_batch(course, &course->training, batch_at(course, *cursor));
-        TRY(run_batch(course, &pass, scale, random_word(update_key, cursor->position), work,
-                      error));
-        pass.accumulates = true;
-    }
-    if (cursor->position >= epoch_end) {
-        *cursor = (struct cursor){cursor->epoch + 1, 0};
-    }
-    take_means(work);
-    work->gradient_gain = scale * (double)work->tokens;
-    return STATUS_OK;
+    size_t wanted = course_batches_per_update(course);
+    size_t left = course->training.batches.count - cursor->position;
+    struct batch_run run = {&course->training, order_of(course, cursor->epoch), cursor->position,
+                            wanted < left ? wanted : left, true};
+    *cursor = wanted < left ? (struct cursor){cursor->epoch, cursor->position + wanted}
+                            : (struct cursor){cursor->epoch + 1, 0};
+    return run_batches(course, &run, hooks, work, error);
 }
 
 static enum status evaluate(struct workload *workload, struct block_hooks hooks, struct work *work,
                             struct error *error)
 {
     struct course *course = (struct course *)workload;
-    struct pair_pass pass = pass_of(course, false, hooks);
-    *work = (struct work){0};
-    for (size_t batch = 0; batch < course->validation.batches.count; batch++) {
-        fill_batch(course, &course->validation, batch);
-        TRY(run_batch(course, &pass, 1, 0, work, error));
-    }
-    take_means(work);
+    struct batch_run run = {.split = &course->validation,
+                            .count = course->validation.batches.count};
+    TRY(run_batches(course, &run, hooks, work, error));
     course->bleu = NAN;
     if (course->generator.model != NULL && isfinite(work->loss)) {
         return course_score_bleu(course, hooks, error);
@@ -127,6 +183,11 @@ enum status course_declare(struct course *course, struct device *device,
                            const struct translator_config *config, struct error *error)
 {
     TRY(translator_config_check(config, error));
+    if (course->settings->validation.scores_bleu && mesh_size(course->mesh, AXIS_SHARD) > 1) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "--eval-bleu searches with the whole model, which no rank has under --fsdp; "
+                    "leave one of them out");
+    }
     course->model = translator_declare(config, true);
     course->optimizer.settings = course->settings->optimizer;
     TRY(compute_open(&course->compute, device, course->settings->precision, error));

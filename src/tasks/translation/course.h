@@ -1,8 +1,9 @@
 /* The workload of translation: an encoder-decoder on a device, and the pairs that it learns from.
  *
- * A step runs its batches one after another. As in fairseq their losses are summed, and it is the
- * optimizer that divides by the target tokens, which keeps fp16 gradients from underflowing. The
- * cursor's position counts batches. A step's `tokens` are those of the target. */
+ * A step's batches are shared among the ranks, and each runs its own one after another. As in
+ * fairseq their losses are summed, and it is the optimizer that divides by the target tokens, which
+ * keeps fp16 gradients from underflowing. The cursor's position counts batches. A step's `tokens`
+ * are those of the target. */
 #pragma once
 
 #include "model/translator/pair_pass.h"
@@ -50,6 +51,9 @@ struct arena course_measure(struct course *course);
 
 /* Refuses a run that does not fit before it allocates anything. The weights start random. */
 enum status course_allocate(struct course *course, struct error *error);
+
+/* As in fairseq: --update-freq on each rank. */
+uint64_t course_batches_per_update(const struct course *course);
 
 void course_destroy(struct course *course);
 

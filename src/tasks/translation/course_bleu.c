@@ -21,20 +21,27 @@ static struct sentence read_sentence(const struct pairs *pairs, size_t pair, enu
     return sentence;
 }
 
-static void list_pairs(const struct split *split, int32_t *room, struct eval_bleu_pair *listed)
+/* The ranks take batches in turn, which evens their work, since batches rise in length. Returns the
+ * number of this rank's pairs. */
+static size_t list_pairs(const struct split *split, const struct mesh *mesh, int32_t *room,
+                         struct eval_bleu_pair *listed)
 {
     const struct batches *batches = &split->batches;
-    for (size_t batch = 0; batch < batches->count; batch++) {
+    size_t stride = (size_t)mesh_size(mesh, AXIS_DATA);
+    size_t count = 0;
+    for (size_t batch = (size_t)mesh_index(mesh, AXIS_DATA); batch < batches->count;
+         batch += stride) {
         size_t last = batches->starts[batch + 1] - 1;
         size_t width = pairs_length(&split->pairs, batches->order[last], SIDE_SOURCE);
-        for (size_t index = batches->starts[batch]; index <= last; index++) {
+        for (size_t index = batches->starts[batch]; index <= last; index++, count++) {
             size_t pair = batches->order[index];
-            listed[index].source.sentence = read_sentence(&split->pairs, pair, SIDE_SOURCE, &room);
-            listed[index].source.batch_width = width;
-            listed[index].reference = read_sentence(&split->pairs, pair, SIDE_TARGET, &room);
-            listed[index].is_sample = index == last;
+            listed[count].source.sentence = read_sentence(&split->pairs, pair, SIDE_SOURCE, &room);
+            listed[count].source.batch_width = width;
+            listed[count].reference = read_sentence(&split->pairs, pair, SIDE_TARGET, &room);
+            listed[count].is_sample = index == last;
         }
     }
+    return count;
 }
 
 enum status course_score_bleu(struct course *course, struct block_hooks hooks, struct error *error)
@@ -50,10 +57,10 @@ enum status course_score_bleu(struct course *course, struct block_hooks hooks, s
     int32_t *ids =
         memory_allocate(batches->tokens[SIDE_SOURCE] + batches->tokens[SIDE_TARGET], sizeof *ids);
     struct eval_bleu_pair *listed = memory_allocate(batches->pair_count, sizeof *listed);
-    list_pairs(&course->validation, ids, listed);
-    enum status status = eval_bleu(
-        &course->generator, course->target_dictionary, &settings, listed, batches->pair_count,
-        (struct generator_hook){between_search_steps, &hooks}, &course->bleu, error);
+    size_t count = list_pairs(&course->validation, course->compute.mesh, ids, listed);
+    enum status status =
+        eval_bleu(&course->generator, course->target_dictionary, &settings, listed, count,
+                  (struct generator_hook){between_search_steps, &hooks}, &course->bleu, error);
     free(listed);
     free(ids);
     return status;

@@ -47,7 +47,7 @@ bool mt_training_is_stale(const struct mt_training *training)
 
 static uint64_t updates_in(const struct mt_training *training, uint64_t batch_count)
 {
-    uint64_t frequency = (uint64_t)training->settings->update.batch_count;
+    uint64_t frequency = course_batches_per_update(&training->course);
     return (batch_count + frequency - 1) / frequency;
 }
 
@@ -125,15 +125,16 @@ static enum status save(struct mt_training *training, uint64_t epoch, bool is_ep
     if (training->loop.ending != LOOP_FINISHED) {
         return STATUS_OK;
     }
+    bool is_first = mesh_rank(training->course.compute.mesh) == 0;
     TRY(shelf_save(shelf, LAST_MODEL, &training->course.model, &training->course.compute, error));
-    if (is_best) {
+    if (is_first && is_best) {
         TRY(shelf_copy(shelf, LAST_MODEL, BEST_MODEL, error));
     }
-    if (is_epochs && !flags->skips_epochs) {
+    if (is_first && is_epochs && !flags->skips_epochs) {
         TRY(shelf_copy(shelf, LAST_MODEL, shelf_epoch_name(epoch).text, error));
     }
     TRY(loop_save(&training->loop, error));
-    if (flags->kept_epochs > 0) {
+    if (is_first && flags->kept_epochs > 0) {
         shelf_prune(shelf, training->loop.state.cursor.epoch, (size_t)flags->kept_epochs);
     }
     return STATUS_OK;

@@ -160,7 +160,7 @@ static void count_step(struct tally *tally, const struct step_metrics *step, dou
 static enum status log_recent(struct log *log, uint64_t epoch, struct error *error)
 {
     uint64_t position = log->loop->state.cursor.position;
-    uint64_t frequency = (uint64_t)log->settings->update.batch_count;
+    uint64_t frequency = log->batches_per_update;
     uint64_t total = (log->batch_count + frequency - 1) / frequency;
     uint64_t done = position > 0 ? (position + frequency - 1) / frequency : total;
     struct line line = start_line(log, LINE_INNER, epoch);

@@ -25,6 +25,7 @@ struct log {
     const struct mt_settings *settings;
     const struct loop *loop;
     size_t batch_count; /* of an epoch */
+    uint64_t batches_per_update;
 
     double started_s;
     struct tally recent;

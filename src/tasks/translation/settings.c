@@ -94,7 +94,8 @@ static enum status resolve_update(struct mt_settings *settings, struct error *er
     TRY(refuse_if(update->smoothing > 0 && update->criterion != CRITERION_SMOOTHED,
                   "--label-smoothing needs --criterion label_smoothed_cross_entropy", error));
     if (update->loss_scale_window < 0) {
-        int64_t window = LOSS_SCALE_WINDOW_BATCHES / update->batch_count;
+        int64_t window =
+            LOSS_SCALE_WINDOW_BATCHES / update->batch_count / settings->device.rank_count;
         update->loss_scale_window = window > 0 ? window : 1;
     }
     if (settings->data.is_synthetic && update->most_epochs == 0 && update->most_updates == 0) {

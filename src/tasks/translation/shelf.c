@@ -54,6 +54,9 @@ enum status shelf_save(const struct shelf *shelf, const char *name, const struct
                        struct compute *compute, struct error *error)
 {
     struct path draft;
+    if (mesh_rank(compute->mesh) > 0) {
+        return translator_save(model, compute, shelf->folder.text, error);
+    }
     TRY(start_draft(shelf, &draft, error));
     enum status status = translator_save(model, compute, draft.text, error);
     if (status == STATUS_OK) {

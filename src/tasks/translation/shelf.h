@@ -20,6 +20,7 @@ struct shelf {
 
 struct path shelf_epoch_name(uint64_t epoch);
 
+/* Every rank calls this one, and only the first writes. The rest are for the first alone. */
 enum status shelf_save(const struct shelf *shelf, const char *name, const struct translator *model,
                        struct compute *compute, struct error *error);
 

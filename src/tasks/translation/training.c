@@ -281,9 +281,11 @@ static void set_up_loop(struct mt_training *training)
             settings->precision == PRECISION_FP16 ? update->first_loss_scale : 0,
         .state.job = json_object_new_object(),
     };
-    training->log = (struct log){.settings = settings,
-                                 .loop = &training->loop,
-                                 .batch_count = training->course.training.batches.count};
+    training->log =
+        (struct log){.settings = settings,
+                     .loop = &training->loop,
+                     .batch_count = training->course.training.batches.count,
+                     .batches_per_update = course_batches_per_update(&training->course)};
 }
 
 enum status mt_training_prepare(struct mt_training *training, struct error *error)
