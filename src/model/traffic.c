@@ -52,29 +52,65 @@ static void add_context_traffic(struct tally *tally, const struct decoder *decod
         crossings * step->pass_rows * width * element_size(step->type));
 }
 
+/* In elements. */
+struct sizes {
+    size_t matrices;
+    size_t learning_matrices;
+    size_t learning_vectors;
+    size_t repeated_matrices; /* these two learn, and are whole on every tensor rank */
+    size_t repeated_vectors;
+};
+
+static struct sizes sizes_of_stage(const struct parameters *parameters, size_t stage)
+{
+    struct sizes sizes = {0};
+    for (size_t index = 0; index < parameters->count; index++) {
+        const struct parameter *parameter = parameters->items[index];
+        size_t length = parameter->stage == stage ? parameter_length(parameter) : 0;
+        size_t learning = parameter->is_trainable ? length : 0;
+        size_t repeated = parameter_is_portion(parameter) ? 0 : learning;
+        if (parameter->kind == PARAMETER_VECTOR) {
+            sizes.learning_vectors += learning;
+            sizes.repeated_vectors += repeated;
+        } else {
+            sizes.matrices += length;
+            sizes.learning_matrices += learning;
+            sizes.repeated_matrices += repeated;
+        }
+    }
+    return sizes;
+}
+
+/* Vectors are not sharded, so their gradients are summed whole along every axis. */
+static void add_copies_traffic(struct tally *tally, struct sizes sizes, size_t stage_count)
+{
+    size_t shard_count = (size_t)tally->layout->shard;
+    size_t element_bytes = stage_count * sizeof(float);
+    add(tally, AXIS_SHARD, COLLECTIVE_ALL_REDUCE, stage_count,
+        sizes.learning_vectors * element_bytes);
+    add(tally, AXIS_REPLICA, COLLECTIVE_ALL_REDUCE, stage_count,
+        (sizes.learning_matrices / shard_count + sizes.learning_vectors) * element_bytes);
+    add(tally, AXIS_TENSOR, COLLECTIVE_ALL_REDUCE, stage_count,
+        (sizes.repeated_matrices / shard_count + sizes.repeated_vectors) * element_bytes);
+}
+
+/* What is outside the blocks travels once a step. A block is gathered for each direction of each
+ * pass, unless it is still whole from the direction before. */
 static void add_parameter_traffic(struct tally *tally, const struct decoder *decoder,
                                   const struct traffic_step *step)
 {
-    size_t weight_bytes = 0;
-    size_t gradient_bytes = 0;
-    size_t whole_gradient_bytes = 0;
-    for (size_t index = 0; index < decoder->parameters.count; index++) {
-        const struct parameter *parameter = decoder->parameters.items[index];
-        size_t length = parameter_length(parameter);
-        size_t own_bytes = parameter->is_trainable ? length * sizeof(float) : 0;
-        weight_bytes +=
-            length * element_size(parameter->kind == PARAMETER_VECTOR ? ELEMENT_FP32 : step->type);
-        gradient_bytes += own_bytes;
-        whole_gradient_bytes += parameter_is_portion(parameter) ? 0 : own_bytes;
-    }
-    size_t unit_count = decoder->config->layer_count + 1;
-    size_t passes = step->pass_count;
-    size_t shard_count = (size_t)tally->layout->shard;
-    add(tally, AXIS_SHARD, COLLECTIVE_ALL_GATHER, 2 * passes * unit_count,
-        2 * passes * weight_bytes);
-    add(tally, AXIS_SHARD, COLLECTIVE_REDUCE_SCATTER, passes * unit_count, passes * gradient_bytes);
-    add(tally, AXIS_REPLICA, COLLECTIVE_ALL_REDUCE, unit_count, gradient_bytes / shard_count);
-    add(tally, AXIS_TENSOR, COLLECTIVE_ALL_REDUCE, unit_count, whole_gradient_bytes / shard_count);
+    struct sizes outside = sizes_of_stage(&decoder->parameters, 0);
+    struct sizes block = sizes_of_stage(&decoder->parameters, 1);
+    size_t block_count = decoder->config->layer_count;
+    size_t kept_count = block_count < PARAMETER_SLOTS ? block_count : PARAMETER_SLOTS;
+    size_t gathers = kept_count + 2 * step->pass_count * (block_count - kept_count);
+    size_t scatters = step->pass_count * block_count;
+    add(tally, AXIS_SHARD, COLLECTIVE_ALL_GATHER, 1 + gathers,
+        (outside.matrices + gathers * block.matrices) * element_size(step->type));
+    add(tally, AXIS_SHARD, COLLECTIVE_REDUCE_SCATTER, 1 + scatters,
+        (outside.learning_matrices + scatters * block.learning_matrices) * sizeof(float));
+    add_copies_traffic(tally, outside, 1);
+    add_copies_traffic(tally, block, block_count);
 }
 
 struct traffic traffic_of_step(const struct decoder *decoder, const struct layout *layout,

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "model/activations.h"
+#include "model/traffic.h"
 #include "model/batch.h"
 #include "support/testing.h"
 
@@ -156,6 +156,44 @@ static void each_rank_keeps_its_run_of_a_batch(void **state)
     }
 }
 
+/* Qwen3-8B on 64 ranks, with two passes of 8,192 rows. The expected figures are docs/parallelism.md's
+ * formulas, with the sizes of its config.json. */
+static void a_step_sends_what_the_formulas_say(void **state)
+{
+    struct fixture *fixture = *state;
+    struct layout layout = {64, 4, 2, 8};
+    become(fixture, layout, 0);
+    struct decoder decoder =
+        decoder_declare_part(take_preset(fixture, "qwen3-8b"),
+                             &(struct tuning){.trains_weights = true}, fixture->compute.mesh);
+    struct traffic traffic = traffic_of_step(
+        &decoder, &layout, &(struct traffic_step){ELEMENT_BF16, RECOMPUTE_NONE, 2, 8192});
+    decoder_destroy(&decoder);
+
+    double rows = 2.0 * 8192;
+    double block = 4096.0 * (2 * 4096 + 2 * 1024 + 3 * 12288) / 4;
+    double tables = 2.0 * 151936 * 4096;
+    double vectors = 36.0 * (2 * 4096 + 2 * 128) + 4096;
+    const struct {
+        enum axis axis;
+        enum collective collective;
+        double bytes;
+    } expected[] = {
+        {AXIS_TENSOR, COLLECTIVE_ALL_GATHER, 0.75 * 6 * 36 * rows / 2 * 4096 * 2},
+        {AXIS_TENSOR, COLLECTIVE_REDUCE_SCATTER, 0.75 * 4 * 36 * rows / 2 * 4096 * 2},
+        {AXIS_TENSOR, COLLECTIVE_ALL_REDUCE, 2 * 0.75 * (tables / 8 + vectors) * 4},
+        {AXIS_CONTEXT, COLLECTIVE_ALLTOALL, 0.5 * 2 * 36 * rows * (2 * 4 + 2 * 1) * 128 * 2},
+        {AXIS_SHARD, COLLECTIVE_ALL_GATHER, 0.875 * (tables + (2 + 2 * 2 * 34) * block) * 2},
+        {AXIS_SHARD, COLLECTIVE_REDUCE_SCATTER, 0.875 * (tables + 2 * 36 * block) * 4},
+        {AXIS_SHARD, COLLECTIVE_ALL_REDUCE, 2 * 0.875 * vectors * 4},
+        {AXIS_REPLICA, COLLECTIVE_ALL_REDUCE, 2 * 0.5 * ((tables + 36 * block) / 8 + vectors) * 4},
+    };
+    for (size_t index = 0; index < COUNT_OF(expected); index++) {
+        assert_near(traffic.flows[expected[index].axis][expected[index].collective].bytes,
+                    expected[index].bytes, 0.5);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,6 +201,7 @@ int main(void)
         cmocka_unit_test(a_refusal_gives_the_cause_and_what_works),
         cmocka_unit_test(kept_activations_are_divided_among_the_ranks),
         cmocka_unit_test(each_rank_keeps_its_run_of_a_batch),
+        cmocka_unit_test(a_step_sends_what_the_formulas_say),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
