@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "model/traffic.h"
 #include "model/batch.h"
+#include "model/traffic.h"
 #include "support/testing.h"
 
 struct fixture {
@@ -156,8 +156,8 @@ static void each_rank_keeps_its_run_of_a_batch(void **state)
     }
 }
 
-/* Qwen3-8B on 64 ranks, with two passes of 8,192 rows. The expected figures are docs/parallelism.md's
- * formulas, with the sizes of its config.json. */
+/* Qwen3-8B on 64 ranks, with two passes of 8,192 rows. The expected figures are
+ * docs/parallelism.md's formulas, with the sizes of its config.json. */
 static void a_step_sends_what_the_formulas_say(void **state)
 {
     struct fixture *fixture = *state;
