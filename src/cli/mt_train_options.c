@@ -179,6 +179,7 @@ const struct option mt_train_options[] = {
      "not used: ranks meet through MPI"},
     {"distributed-no-spawn", OPTION_FLAG, FIELD(device.spawns_nothing), NULL, NULL, NULL,
      "start no other process, which always holds"},
+    {"fuse", OPTION_LIST, FIELD(fuse), "LIST", "all", NULL, FUSE_HELP},
     {"deterministic", OPTION_FLAG, FIELD(device.is_deterministic), NULL, NULL, NULL,
      "promise the same bits from the same settings on the same kind of device"},
     {"seed", OPTION_UNSIGNED, FIELD(seed), "N", "1", NULL,

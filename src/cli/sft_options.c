@@ -56,6 +56,7 @@ const struct option sft_options[] = {
      "of products and activations (default: bf16 on a GPU, fp32 on a CPU)"},
     {"recompute", OPTION_CHOICE, FIELD(recompute), NULL, "none", recompute_names,
      "spend time to save memory"},
+    {"fuse", OPTION_LIST, FIELD(fuse), "LIST", "all", NULL, FUSE_HELP},
     {"deterministic", OPTION_FLAG, FIELD(is_deterministic), NULL, NULL, NULL,
      "promise the same bits from the same settings on the same kind of device"},
     {"train", OPTION_CHOICE, FIELD(tuning), NULL, NULL, tuning_names,

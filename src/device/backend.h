@@ -8,6 +8,7 @@
 #include "device/attention_ops.h"
 #include "device/collective_ops.h"
 #include "device/diagnostic_ops.h"
+#include "device/elementary_ops.h"
 #include "device/inference_ops.h"
 #include "device/layer_ops.h"
 #include "device/matmul_ops.h"
@@ -18,7 +19,7 @@
 
 /* Raise it with any change to these tables or their structs: a module built for another version
  * is refused. */
-#define BACKEND_VERSION 5
+#define BACKEND_VERSION 6
 
 /* The one symbol that a module exports, of type backend_entry. */
 #define BACKEND_ENTRY_SYMBOL "assay_backend"
@@ -51,6 +52,7 @@ struct backend {
     const struct layer_ops *layer;
     const struct attention_ops *attention;
     const struct optimizer_ops *optimizer;
+    const struct elementary_ops *elementary;
     const struct sublayer_ops *sublayer;
     const struct inference_ops *inference;
 };
@@ -65,11 +67,13 @@ struct device {
     const struct backend *backend;
     struct device_request request;
     struct device_facts facts;
-    void *state;         /* the back end's */
-    struct fault *fault; /* NULL unless one is planted */
+    void *state;               /* the back end's */
+    struct fault *fault;       /* NULL unless one is planted */
+    struct timeline *timeline; /* NULL unless a step is being profiled */
 };
 
 /* Each back end's stream starts with this. */
 struct stream {
     struct device *device;
+    void *owner; /* for whoever created the stream; NULL at first */
 };

@@ -97,4 +97,9 @@ struct runtime_ops {
     enum status (*graph_end)(struct stream *stream, struct graph **graph, struct error *error);
     enum status (*graph_launch)(struct stream *stream, struct graph *graph, struct error *error);
     void (*graph_destroy)(struct graph *graph);
+
+    /* Nested, named ranges on the calling thread, for the vendor's profiler. Both are NULL on a
+     * back end that has none. */
+    void (*range_push)(const char *name);
+    void (*range_pop)(void);
 };

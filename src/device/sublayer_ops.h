@@ -48,10 +48,10 @@ struct layer_norm_forward_args {
     const float *weight;
     const float *bias;
     float *stream;
-    const void *branch;
-    void *normalised; /* these two are for the backward pass, and may both be NULL */
-    float *scales;    /* one a row */
-    void *output;     /* may be `branch` */
+    const void *branch; /* may be NULL, for nothing to add */
+    void *normalised;   /* these two are for the backward pass, and may both be NULL */
+    float *scales;      /* one a row */
+    void *output;       /* may be `branch` */
 };
 
 /* The gradient that arrives is stream_gradient + output_gradient. The stream's gradient becomes

@@ -187,7 +187,7 @@ enum status batch_upload(struct batch *batch, struct compute *compute, int32_t p
     size_t real_count = left < batch->row_count ? left : batch->row_count;
     batch->order_count =
         batch_order_by_id(batch->host.ids, real_count, padding_id, batch->host.order);
-    return compute_copy(compute, batch->device.ids, batch->host.ids, size_bytes_of(batch), error);
+    return compute_feed(compute, batch->device.ids, batch->host.ids, size_bytes_of(batch), error);
 }
 
 enum status batch_sum_losses(struct batch *batch, struct compute *compute, double *sum,

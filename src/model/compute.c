@@ -38,6 +38,7 @@ enum status compute_open(struct compute *compute, struct device *device, enum pr
         return FAIL(error, STATUS_UNSUPPORTED, "the %s back end cannot run models", backend->name);
     }
     TRY(device->runtime.stream_create(device, &compute->stream, error));
+    compute->stream->owner = compute;
     return device->runtime.allocate(device, MEMORY_HOST, STAGING_LENGTH * sizeof(float),
                                     &compute->host_staging, error);
 }
@@ -71,6 +72,7 @@ void compute_lay_out(struct compute *compute, struct arena *arena)
     for (size_t index = 0; index < COUNT_OF(compute->staging); index++) {
         compute->staging[index] = arena_take(arena, ARENA_SCRATCH, STAGING_LENGTH, sizeof(float));
     }
+    compute->fusion.scratch = arena_take(arena, ARENA_SCRATCH, compute->fusion.scratch_bytes, 1);
 }
 
 bool compute_is_cpu(const struct compute *compute)
@@ -168,6 +170,12 @@ enum status compute_copy(struct compute *compute, void *target, const void *sour
 {
     struct copy_args args = {target, source, size_bytes};
     return compute->device->runtime.copy(compute->stream, &args, error);
+}
+
+enum status compute_feed(struct compute *compute, void *target, const void *source,
+                         size_t size_bytes, struct error *error)
+{
+    return compute_copy(compute, target, source, size_bytes, error);
 }
 
 enum status compute_clear(struct compute *compute, void *target, size_t size_bytes,

@@ -4,10 +4,13 @@
 #include "comm/mesh.h"
 #include "device/device.h"
 #include "model/arena.h"
+#include "model/fusion.h"
 
 /* Of each staging buffer, in fp32 elements. */
 #define STAGING_LENGTH ((size_t)1 << 21)
 
+/* It must not move once it is open. Its tables are the back end's, until --fuse or --profile swaps
+ * them, so look an operation up when it is called. */
 struct compute {
     struct device *device;
     struct stream *stream;
@@ -30,12 +33,21 @@ struct compute {
 
     struct cached_plan *plans; /* a hash table */
     size_t plan_count;
+
+    struct fusion fusion;
+    struct timed_tables *timed; /* NULL unless a step is being profiled; see timed.h */
 };
 
 /* The device stays the caller's. Close it even if this fails. */
 enum status compute_open(struct compute *compute, struct device *device, enum precision precision,
                          struct error *error);
 void compute_close(struct compute *compute);
+
+/* The compute whose stream this is. */
+static inline struct compute *compute_of(const struct stream *stream)
+{
+    return stream->owner;
+}
 
 void compute_lay_out(struct compute *compute, struct arena *arena);
 
@@ -60,6 +72,11 @@ enum status compute_copy(struct compute *compute, void *target, const void *sour
                          size_t size_bytes, struct error *error);
 enum status compute_clear(struct compute *compute, void *target, size_t size_bytes,
                           struct error *error);
+
+/* The copy that brings a batch from the host. A profile counts the time for which the device stood
+ * idle before it as a wait for data. */
+enum status compute_feed(struct compute *compute, void *target, const void *source,
+                         size_t size_bytes, struct error *error);
 
 enum status compute_wait(struct compute *compute, struct error *error);
 

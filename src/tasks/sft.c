@@ -54,6 +54,7 @@ enum status sft_declare(struct sft *sft, struct error *error)
     sft->language.optimizer.settings = settings->optimizer;
     TRY(language_declare(&sft->language, sft->venue.device, precision, &sft->config, &tuning,
                          error));
+    TRY(fusion_apply(&sft->language.compute, settings->fuse, error));
     if (sft->weights == NULL) {
         return STATUS_OK;
     }

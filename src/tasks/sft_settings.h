@@ -42,6 +42,7 @@ struct sft_settings {
     int precision;
     int recompute;
     bool is_deterministic;
+    const char *fuse;
 
     int tuning;
     int64_t lora_rank;

@@ -41,6 +41,7 @@ struct cpu_variant {
     extern const struct tensor_ops cpu_tensor_ops_##set;                                           \
     extern const struct layer_ops cpu_layer_ops_##set;                                             \
     extern const struct attention_ops cpu_attention_ops_##set;                                     \
+    extern const struct elementary_ops cpu_elementary_ops_##set;                                   \
     extern const struct optimizer_ops cpu_optimizer_ops_##set;                                     \
     extern const struct sublayer_ops cpu_sublayer_ops_##set;                                       \
     extern const struct inference_ops cpu_inference_ops_##set;                                     \

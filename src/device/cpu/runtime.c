@@ -103,7 +103,7 @@ static enum status stream_create(struct device *device, struct stream **stream, 
                           scratch_bytes / MIB, device->facts.thread_count);
     }
     struct cpu_stream *created = memory_allocate(1, sizeof *created);
-    *created = (struct cpu_stream){{device}, scratch, scratch_bytes};
+    *created = (struct cpu_stream){{.device = device}, scratch, scratch_bytes};
     *stream = &created->stream;
     return STATUS_OK;
 }
@@ -219,6 +219,7 @@ static const struct runtime_ops runtime = {
                     .tensor = &cpu_tensor_ops_##set,                                               \
                     .layer = &cpu_layer_ops_##set,                                                 \
                     .attention = &cpu_attention_ops_##set,                                         \
+                    .elementary = &cpu_elementary_ops_##set,                                       \
                     .optimizer = &cpu_optimizer_ops_##set,                                         \
                     .sublayer = &cpu_sublayer_ops_##set,                                           \
                     .inference = &cpu_inference_ops_##set},                                        \

@@ -39,6 +39,7 @@ extern const struct tensor_ops cuda_tensor_ops;
 extern const struct layer_ops cuda_layer_ops;
 extern const struct attention_ops cuda_attention_ops;
 extern const struct optimizer_ops cuda_optimizer_ops;
+extern const struct elementary_ops cuda_elementary_ops;
 extern const struct sublayer_ops cuda_sublayer_ops;
 
 enum status cuda_describe(const struct device_request *request, struct device_facts *facts,

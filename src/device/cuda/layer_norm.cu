@@ -115,8 +115,10 @@ __device__ void read_sums(const layer_norm_forward_args &args, const team &team,
     packed<Element, PACK> branches[TURNS] = {};
     team.for_each_pack(tile, [&](unsigned turn, unsigned column) {
         streams[turn] = load<PACK>(args.stream + team.start + column);
-        branches[turn] =
-            load<PACK>(static_cast<const Element *>(args.branch) + team.start + column);
+        if (args.branch != nullptr) {
+            branches[turn] =
+                load<PACK>(static_cast<const Element *>(args.branch) + team.start + column);
+        }
     });
     team.for_each_pack(tile, [&](unsigned turn, unsigned column) {
         sums[turn] = widen(streams[turn]) +

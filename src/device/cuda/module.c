@@ -71,6 +71,7 @@ const struct backend *assay_backend(void)
         .layer = &cuda_layer_ops,
         .attention = &cuda_attention_ops,
         .optimizer = &cuda_optimizer_ops,
+        .elementary = &cuda_elementary_ops,
         .sublayer = &cuda_sublayer_ops,
     };
     return &backend;

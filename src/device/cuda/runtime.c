@@ -4,6 +4,12 @@
 #include "device/cuda/cublas.h"
 #include "device/cuda/cuda_backend.h"
 
+/* NVTX is headers alone, and the smallest installations of the toolkit leave them out. */
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h>
+#define HAS_NVTX
+#endif
+
 enum status cuda_check(cudaError_t outcome, const char *action, struct error *error)
 {
     if (outcome == cudaSuccess) {
@@ -225,6 +231,18 @@ static void graph_destroy(struct graph *graph)
     cudaGraphExecDestroy((cudaGraphExec_t)graph);
 }
 
+#ifdef HAS_NVTX
+static void range_push(const char *name)
+{
+    nvtxRangePushA(name);
+}
+
+static void range_pop(void)
+{
+    nvtxRangePop();
+}
+#endif
+
 const struct runtime_ops cuda_runtime_ops = {
     .count = count_devices,
     .describe = cuda_describe,
@@ -247,4 +265,8 @@ const struct runtime_ops cuda_runtime_ops = {
     .graph_end = graph_end,
     .graph_launch = graph_launch,
     .graph_destroy = graph_destroy,
+#ifdef HAS_NVTX
+    .range_push = range_push,
+    .range_pop = range_pop,
+#endif
 };

@@ -89,7 +89,7 @@ enum status pair_batch_upload(struct pair_batch *batch, struct compute *compute,
         host->weights[row] = 0;
     }
     size_t size_bytes = (size_t)((char *)host->losses - (char *)host->dropout_key);
-    return compute_copy(compute, batch->device.dropout_key, host->dropout_key, size_bytes, error);
+    return compute_feed(compute, batch->device.dropout_key, host->dropout_key, size_bytes, error);
 }
 
 enum status pair_batch_sum_losses(struct pair_batch *batch, struct compute *compute,

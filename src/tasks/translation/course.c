@@ -192,6 +192,7 @@ enum status course_declare(struct course *course, struct device *device,
     course->optimizer.settings = course->settings->optimizer;
     TRY(compute_open(&course->compute, device, course->settings->precision, error));
     course->compute.mesh = course->mesh;
+    TRY(fusion_apply(&course->compute, course->settings->fuse, error));
     return translator_check(config, &course->compute, error);
 }
 

@@ -157,6 +157,7 @@ struct mt_settings {
     int64_t log_interval;
     int log_format;
     bool hides_progress;
+    const char *fuse;
     uint64_t seed;
     const char *spec;
 

@@ -271,13 +271,6 @@ static enum status rotary_backward(struct stream *stream, const struct rotary_ba
     return STATUS_OK;
 }
 
-/* The exponent is never positive, so nothing overflows. */
-ALWAYS_INLINE vector sigmoid(vector x)
-{
-    vector small = vector_exp(-vector_max(x, -x));
-    return vector_select(x < 0, small, vector_of(1)) / (1 + small);
-}
-
 static enum status swiglu_forward(struct stream *stream, const struct swiglu_forward_args *args,
                                   struct error *error)
 {
@@ -294,7 +287,7 @@ static enum status swiglu_forward(struct stream *stream, const struct swiglu_for
             row_prefetch_ahead(values, column);
             row_prefetch_ahead(output, column);
             vector gate = row_load(gates, column);
-            row_store(output, column, gate * sigmoid(gate) * row_load(values, column));
+            row_store(output, column, gate * vector_sigmoid(gate) * row_load(values, column));
         }
     }
     return STATUS_OK;
@@ -318,7 +311,7 @@ static enum status swiglu_backward(struct stream *stream, const struct swiglu_ba
             vector gate = row_load(gates, column);
             vector value = row_load(values, column);
             vector incoming = row_load(outputs, column);
-            vector opening = sigmoid(gate);
+            vector opening = vector_sigmoid(gate);
             vector silu = gate * opening;
             vector slope = opening + silu * (1 - opening);
             row_store(gates, column, incoming * value * slope);

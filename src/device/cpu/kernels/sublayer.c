@@ -71,14 +71,16 @@ static void layer_norm_forward_row(const struct layer_norm_forward_args *args, s
     struct row weight = row_of_floats(args->weight, width);
     struct row bias = row_of_floats(args->bias, width);
     struct row residual = row_of_floats(args->stream + row * width, width);
-    struct row branch = row_at(args->branch, args->type, row * width, width);
+    struct row branch = row_if_present(args->branch, args->type, row * width, width);
     struct row normalised = row_if_present(args->normalised, args->type, row * width, width);
     struct row output = row_at(args->output, args->type, row * width, width);
     vector total = vector_of(0);
     for (size_t column = 0; column < width; column += LANES) {
-        vector kept = row_load(branch, column) * mask_factors(mask, row * width + column);
-        vector sum = row_load(residual, column) + kept;
-        row_store(residual, column, sum);
+        vector sum = row_load(residual, column);
+        if (branch.elements != NULL) {
+            sum += row_load(branch, column) * mask_factors(mask, row * width + column);
+            row_store(residual, column, sum);
+        }
         total += sum;
     }
     float mean = vector_sum(total) / (float)width;

@@ -143,6 +143,13 @@ ALWAYS_INLINE vector vector_exp(vector x)
     return vector_select(x < -87, vector_of(0), series * power);
 }
 
+/* The exponent is never positive, so nothing overflows. */
+ALWAYS_INLINE vector vector_sigmoid(vector x)
+{
+    vector small = vector_exp(-vector_max(x, -x));
+    return vector_select(x < 0, small, vector_of(1)) / (1 + small);
+}
+
 ALWAYS_INLINE vector vector_from_bf16(vector_halves halves)
 {
 #if defined(__AVX512F__)
