@@ -29,6 +29,8 @@ static const struct group {
     {"cross_entropy", run_cross_entropy_tests},
     {"attention", run_attention_tests},
     {"optimizer", run_optimizer_tests},
+    {"elementary", run_elementary_tests},
+    {"plain", run_plain_tests},
     {"dropout", run_dropout_tests},
     {"sublayer", run_sublayer_tests},
     {"layer_norm", run_layer_norm_tests},

@@ -64,6 +64,8 @@ int run_swiglu_tests(struct rig *rig);
 int run_cross_entropy_tests(struct rig *rig);
 int run_attention_tests(struct rig *rig);
 int run_optimizer_tests(struct rig *rig);
+int run_elementary_tests(struct rig *rig);
+int run_plain_tests(struct rig *rig);
 int run_dropout_tests(struct rig *rig);
 int run_sublayer_tests(struct rig *rig);
 int run_layer_norm_tests(struct rig *rig);
