@@ -64,6 +64,7 @@ add_layer(serve USES assay_model assay_sched assay_text)
 add_layer(tasks FOLDERS tasks/fairseq tasks/translate tasks/translation USES assay_train assay_serve assay_text assay_report)
 add_layer(accept FOLDERS accept/checks accept/cluster accept/fabric
           USES assay_tasks)
+add_layer(sweep USES assay_tasks)
 target_include_directories(assay_net SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 target_include_directories(assay_device SYSTEM PUBLIC ${DNNL_INCLUDE_FOLDER})
 
@@ -72,7 +73,7 @@ include(cmake/EmbedSpecs.cmake)
 
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(assay ${command_sources})
-target_link_libraries(assay PRIVATE assay_tasks assay_accept assay_import assay_report)
+target_link_libraries(assay PRIVATE assay_tasks assay_accept assay_sweep assay_import assay_report)
 
 include(cmake/CudaModule.cmake)
 include(cmake/MpiModule.cmake)

@@ -327,6 +327,14 @@ void options_destroy(struct parsed_options *parsed)
     pool_destroy(&parsed->pool);
 }
 
+bool options_have(const struct option *options, const char *name)
+{
+    while (options->name != NULL && !string_equal(options->name, name)) {
+        options++;
+    }
+    return options->name != NULL;
+}
+
 static json_object *value_to_json(struct target target)
 {
     switch (target.option->type) {

@@ -58,6 +58,8 @@ enum status options_complete(const struct option_group *group, const char *path,
 
 void options_destroy(struct parsed_options *parsed);
 
+bool options_have(const struct option *options, const char *name);
+
 /* Adds the group's values to a JSON object, keyed by option name. */
 void options_to_json(const struct option_group *group, json_object *settings);
 

@@ -34,10 +34,18 @@ extern const struct option output_options[];
 struct invocation {
     const struct command *command;
     void *settings; /* the command's own */
+    void *borrowed_settings;
     struct output_settings output;
     struct parsed_options parsed;
     struct record *record; /* so far it holds the command line and the version */
     enum exit_status exit_status;
+};
+
+/* Another command's options, which a command takes too unless it has one of the same name. */
+struct borrowed_options {
+    const struct option *options;
+    size_t settings_size;
+    const char *const *unlisted; /* accepted, and left out of the help; NULL-terminated */
 };
 
 struct command {
@@ -51,6 +59,9 @@ struct command {
     const struct option *options; /* may be NULL, like the next */
     const struct option *output_options;
     size_t settings_size;
+    struct borrowed_options borrowed; /* may be empty */
+    /* Picks the command that the words after the name are meant for; may be NULL. */
+    const struct command *(*redirect)(int word_count, char *const *words);
     /* A failure is printed and decides the exit status; otherwise `exit_status` does. */
     enum status (*run)(struct invocation *invocation, struct error *error);
 };
@@ -68,6 +79,8 @@ extern const struct command mt_train_command;
 extern const struct command mt_translate_command;
 extern const struct command mt_bleu_command;
 extern const struct command generate_command;
+extern const struct command sweep_command;
+extern const struct command sweep_mt_command;
 extern const struct command import_command;
 extern const struct command judge_command;
 extern const struct command diff_command;

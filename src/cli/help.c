@@ -6,13 +6,23 @@ enum {
     USAGE_WIDTH = 20,
 };
 
-static void visit_rows(const struct option *option, option_visitor *visit, struct text *text)
+static bool is_hidden(const struct command *borrower, const char *name)
+{
+    return borrower != NULL && (options_have(borrower->options, name) ||
+                                string_index(borrower->borrowed.unlisted, name) >= 0);
+}
+
+/* `borrower` is NULL for a command's own rows. */
+static void visit_rows(const struct option *option, const struct command *borrower,
+                       option_visitor *visit, struct text *text)
 {
     for (; option != NULL && option->name != NULL; option++) {
         struct text usage = {0};
         option_describe_usage(option, &usage);
         option += option->type == OPTION_LETTER;
-        visit(option, text_string(&usage), text);
+        if (!is_hidden(borrower, option->name)) {
+            visit(option, text_string(&usage), text);
+        }
         text_destroy(&usage);
     }
 }
@@ -28,10 +38,11 @@ void help_visit_options(const struct command *command, option_visitor *visit, st
         {"help", OPTION_FLAG, 0, NULL, NULL, NULL, "show this help"},
         {0},
     };
-    visit_rows(command->options, visit, text);
-    visit_rows(command->output_options, visit, text);
-    visit_rows(command->output_options != NULL ? config : NULL, visit, text);
-    visit_rows(help, visit, text);
+    visit_rows(command->options, NULL, visit, text);
+    visit_rows(command->borrowed.options, command, visit, text);
+    visit_rows(command->output_options, NULL, visit, text);
+    visit_rows(command->output_options != NULL ? config : NULL, NULL, visit, text);
+    visit_rows(help, NULL, visit, text);
 }
 
 static void describe_option(const struct option *option, const char *usage, struct text *help)

@@ -21,6 +21,8 @@ const struct command *const commands[] = {
     &mt_train_command,
     &mt_translate_command,
     &mt_bleu_command,
+    &sweep_command,
+    &sweep_mt_command,
     &tokenize_command,
     /* Serving */
     &generate_command,
@@ -79,10 +81,14 @@ static enum status parse(struct invocation *invocation, void *settings, int word
                          char **words, struct error *error)
 {
     const struct command *command = invocation->command;
-    struct option_group groups[2];
+    struct option_group groups[3];
     size_t group_count = 0;
     if (command->options != NULL) {
         groups[group_count++] = (struct option_group){command->options, settings};
+    }
+    if (command->borrowed.options != NULL) {
+        groups[group_count++] =
+            (struct option_group){command->borrowed.options, invocation->borrowed_settings};
     }
     if (command->output_options != NULL) {
         groups[group_count++] = (struct option_group){command->output_options, &invocation->output};
@@ -107,6 +113,12 @@ static enum status run_command(int word_count, char **words, enum exit_status *e
     struct invocation invocation = {0};
     TRY(find_command(word_count, words, &invocation.command, error));
     int name_length = strchr(invocation.command->name, ' ') != NULL ? 2 : 1;
+    if (invocation.command->redirect != NULL) {
+        invocation.command =
+            invocation.command->redirect(word_count - name_length, words + name_length);
+    }
+    invocation.borrowed_settings =
+        memory_allocate(1, invocation.command->borrowed.settings_size + 1);
     void *settings = memory_allocate(1, invocation.command->settings_size + 1);
     invocation.settings = settings;
     invocation.record = record_create();
@@ -124,6 +136,7 @@ static enum status run_command(int word_count, char **words, enum exit_status *e
     *exit_status = invocation.exit_status;
     record_destroy(invocation.record);
     options_destroy(&invocation.parsed);
+    free(invocation.borrowed_settings);
     free(settings);
     return status;
 }

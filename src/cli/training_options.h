@@ -20,3 +20,8 @@
 
 extern const struct option sft_options[];      /* fills a struct sft_settings */
 extern const struct option mt_train_options[]; /* fills a struct mt_settings */
+
+/* These fill a struct sweep_settings, and each borrows from one of those above. */
+extern const struct option sweep_options[];
+extern const struct option sweep_mt_options[];
+extern const char *const sweep_unlisted_options[];

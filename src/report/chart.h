@@ -18,7 +18,8 @@ struct chart_line {
 enum chart_axis {
     AXIS_SECONDS,
     AXIS_STEPS,
-    AXIS_BYTES, /* drawn by its logarithm */
+    AXIS_BYTES, /* drawn by its logarithm, like the next */
+    AXIS_BATCH,
 };
 
 /* A long line is thinned to each stretch's lowest and highest point, so no dip is lost. Of many

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/number.h"
 #include "report/chart.h"
@@ -37,7 +38,7 @@ struct axis {
 struct plot {
     struct axis across;
     struct axis up;
-    bool counts_steps;
+    enum chart_axis kind; /* of `across` */
 };
 
 /* From zero to a round number, in steps of 1, 2 or 5 times a power of ten. */
@@ -66,6 +67,16 @@ static double axis_share(struct axis axis, double value)
            (axis.step * axis.step_count);
 }
 
+static struct path name_place(enum chart_axis kind, double place)
+{
+    if (kind == AXIS_SECONDS || kind == AXIS_STEPS) {
+        return path_format("%s%s", number_show(place).text, kind == AXIS_SECONDS ? " s" : "");
+    }
+    struct shown_number shown =
+        kind == AXIS_BYTES ? size_show((uint64_t)exp2(place)) : number_show(exp2(place));
+    return path_format("%s", place >= 0 ? shown.text : "");
+}
+
 static void draw_axes(struct text *page, struct plot plot)
 {
     for (int step = 0; step <= plot.up.step_count; step++) {
@@ -76,13 +87,9 @@ static void draw_axes(struct text *page, struct plot plot)
     }
     for (int step = 0; step <= plot.across.step_count; step++) {
         double place = plot.across.start + step * plot.across.step;
-        char *label =
-            plot.across.is_logarithmic
-                ? string_copy(place >= 0 ? size_show((uint64_t)exp2(place)).text : "")
-                : string_format("%s%s", number_show(place).text, plot.counts_steps ? "" : " s");
         svg_label(page, PLOT_LEFT + PLOT_WIDTH * step / plot.across.step_count,
-                  PLOT_TOP + PLOT_HEIGHT + 15, "text-anchor=\"middle\"", label);
-        free(label);
+                  PLOT_TOP + PLOT_HEIGHT + 15, "text-anchor=\"middle\"",
+                  name_place(plot.kind, place).text);
     }
 }
 
@@ -147,8 +154,9 @@ static bool fit_plot(enum chart_axis axis, const struct chart_line *lines, size_
             largest = fmax(largest, value_at(&lines[index], row));
         }
     }
-    plot->across = axis == AXIS_BYTES ? size_axis(first, last) : linear_axis(last);
-    plot->counts_steps = axis == AXIS_STEPS;
+    plot->across =
+        axis == AXIS_BYTES || axis == AXIS_BATCH ? size_axis(first, last) : linear_axis(last);
+    plot->kind = axis;
     plot->up = linear_axis(largest);
     return !isnan(largest);
 }

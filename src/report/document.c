@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "report/positions.h"
+#include "report/sheets.h"
 
 enum {
     MOST_NAMED_GATES = 5,
@@ -264,6 +265,7 @@ void document_write(struct document *document)
     document_write_differences(document);
     document_write_collectives(document);
     document_write_nccl_use(document);
+    sheets_write(document);
     document_write_figures(document);
     document_write_tables(document);
     write_members(document);

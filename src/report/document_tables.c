@@ -77,7 +77,7 @@ static size_t find_column(const struct csv *csv, const char *name)
 static enum chart_axis axis_of(const struct table *table, const struct csv *contents)
 {
     if (is_sweep(table)) {
-        return AXIS_BYTES;
+        return find_column(contents, "batch") == 0 ? AXIS_BATCH : AXIS_BYTES;
     }
     return find_column(contents, "step") == 0 ? AXIS_STEPS : AXIS_SECONDS;
 }
@@ -236,7 +236,8 @@ static void write_sweeps(struct document *document, const struct section *sectio
             continue;
         }
         if (sweep_count++ == 0) {
-            document_heading(document, 2, "By message size");
+            bool is_of_training = string_equal(sections[index].tables[0]->name, "sweep");
+            document_heading(document, 2, is_of_training ? "By batch" : "By message size");
         }
         if (sweep_count <= MOST_SWEEP_CHARTS) {
             draw_lines(document, &sections[index], &charts);

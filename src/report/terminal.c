@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "report/screen.h"
+#include "report/sheets.h"
 
 enum {
     HEIGHT = 40,
@@ -311,6 +312,7 @@ void terminal_render(const struct record *record, const char *folder, bool has_c
     show_header(&screen);
     show_findings(&screen);
     show_figures(&screen);
+    sheets_show(&screen);
     show_footer(&screen, folder);
     outline_destroy(&screen.outline);
 }

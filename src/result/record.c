@@ -138,7 +138,8 @@ bool record_is_made_by(const struct record *record, const char *command)
 
 bool record_is_of_training(const struct record *record)
 {
-    return record_is_made_by(record, "sft") || record_is_made_by(record, "mt");
+    return record_is_made_by(record, "sft") || record_is_made_by(record, "mt") ||
+           record_is_made_by(record, "sweep");
 }
 
 struct gate gate_make(const char *name, const char *subject, enum verdict verdict)

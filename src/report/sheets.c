@@ -1,0 +1,171 @@
+#include "report/sheets.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/number.h"
+
+enum {
+    MOST_COLUMNS = 10,
+    MOST_REMARKS = 3,
+    LONGEST_BAR = 40,
+};
+
+/* A row for each subject of a kind, and a column for each of some measurements. */
+struct form {
+    const char *title;
+    const char *kind;
+    const char *header[MOST_COLUMNS + 3];
+    struct column {
+        const char *name;
+        double scale;
+        int decimals;                      /* -1 for four digits */
+    } columns[MOST_COLUMNS];               /* it is shown if any subject has the first */
+    const char *remarks[MOST_REMARKS + 1]; /* the measurements whose details end a row */
+};
+
+static const struct form forms[] = {
+    {"Agreement",
+     "point",
+     {"Point", "Relative error", "Remark"},
+     {{"sweep.fusion_error", 1, -1}},
+     {"sweep.fusion_error"}},
+    {"Speed",
+     "point",
+     {"Point", "Step ms", "Spread %", "s/sample", "Samples/s", "Tokens/s", "Speed-up", "MFU %",
+      "Remark"},
+     {{"sweep.step_time", 1e3, -1},
+      {"sweep.step_time.spread", 1, 1},
+      {"sweep.s_per_sample", 1, -1},
+      {"sweep.samples_per_s", 1, -1},
+      {"sweep.tokens_per_s", 1, 0},
+      {"sweep.speedup", 1, 2},
+      {"sweep.mfu", 1, 1}},
+     {"sweep.fits", "sweep.share_of_best", "sweep.speedup"}},
+    {"Memory",
+     "point",
+     {"Point", "Planned GiB", "Measured GiB", "Headroom GiB", "Longest", "Padding %", "Remark"},
+     {{"sweep.planned_memory", 1, -1},
+      {"sweep.peak_memory", 1, -1},
+      {"sweep.headroom", 1, -1},
+      {"sweep.longest", 1, 0},
+      {"sweep.padding_waste", 1, 1}},
+     {"sweep.fits"}},
+};
+
+static const struct measurement *find(const struct record *record, const char *name,
+                                      const char *subject)
+{
+    for (size_t index = 0; index < record->measurement_count; index++) {
+        const struct measurement *item = &record->measurements[index];
+        if (string_equal(item->subject, subject) && string_equal(item->name, name)) {
+            return item;
+        }
+    }
+    return NULL;
+}
+
+static const char *show(struct outline *outline, const struct column *column,
+                        const struct measurement *item)
+{
+    if (item == NULL || item->absence != ABSENCE_NONE) {
+        return NULL;
+    }
+    double value = item->value * column->scale;
+    return column->decimals < 0 ? pool_copy(&outline->pool, number_show(value).text)
+                                : pool_format(&outline->pool, "%.*f", column->decimals, value);
+}
+
+/* Returns whether the subject has the form's first measurement. */
+static bool add_row(struct outline *outline, const struct form *form, const char *subject,
+                    struct grid *grid)
+{
+    const char *cells[MOST_COLUMNS + 2] = {subject};
+    size_t count = 1;
+    for (const struct column *column = form->columns; column->name != NULL; column++) {
+        cells[count++] = show(outline, column, find(outline->record, column->name, subject));
+    }
+    for (const char *const *name = form->remarks; *name != NULL && cells[count] == NULL; name++) {
+        const struct measurement *item = find(outline->record, *name, subject);
+        cells[count] = item != NULL ? item->detail : NULL;
+    }
+    if (cells[1] != NULL || cells[count] != NULL) {
+        grid_add(grid, cells);
+    }
+    return find(outline->record, form->columns[0].name, subject) != NULL;
+}
+
+static void fill_form(struct outline *outline, const struct form *form, struct sheet **sheets,
+                      size_t *count)
+{
+    const struct record *record = outline->record;
+    struct sheet sheet = {.title = form->title, .grid.header = form->header};
+    bool has_figures = false;
+    for (size_t index = 0; index < record->subject_count; index++) {
+        if (string_equal(record->subjects[index].kind, form->kind)) {
+            has_figures |= add_row(outline, form, record->subjects[index].name, &sheet.grid);
+        }
+    }
+    if (has_figures) {
+        APPEND(*sheets, *count, sheet);
+    } else {
+        free(sheet.grid.cells);
+    }
+}
+
+static bool is_bin_of(const struct measurement *item, const struct measurement *band)
+{
+    double own = fmax(json_get_number(item->labels, "max-length"), 0);
+    return string_equal(item->name, "sweep.lengths.histogram") &&
+           own == fmax(json_get_number(band->labels, "max-length"), 0);
+}
+
+static struct sheet make_histogram(struct outline *outline, const struct measurement *band)
+{
+    static const char *const header[] = {"Length", "Samples", "Share", NULL};
+    static const char bar[LONGEST_BAR + 1] = "########################################";
+    const struct record *record = outline->record;
+    struct pool *pool = &outline->pool;
+    struct sheet sheet = {
+        outline_name(outline, "Lengths", band->labels), band->detail, {.header = header}};
+    double total = 0;
+    for (size_t index = 0; index < record->measurement_count; index++) {
+        total +=
+            is_bin_of(&record->measurements[index], band) ? record->measurements[index].value : 0;
+    }
+    for (size_t index = 0; index < record->measurement_count; index++) {
+        const struct measurement *bin = &record->measurements[index];
+        if (is_bin_of(bin, band)) {
+            struct summary ends = {json_get_number(bin->labels, "from"), NAN,
+                                   json_get_number(bin->labels, "to")};
+            int length = (int)fmin(fmax(ceil(LONGEST_BAR * bin->value / total), 0), LONGEST_BAR);
+            const char *cells[] = {
+                outline_range(outline, ends),
+                pool_copy(pool, number_show(bin->value).text),
+                pool_format(pool, "%.*s%s%s", length, bar, bin->detail != NULL ? " " : "",
+                            bin->detail != NULL ? bin->detail : ""),
+            };
+            grid_add(&sheet.grid, cells);
+        }
+    }
+    return sheet;
+}
+
+size_t sheets_gather(struct outline *outline, struct sheet **sheets)
+{
+    const struct record *record = outline->record;
+    size_t count = 0;
+    if (!record_is_made_by(record, "sweep") || record->member_count > 0) {
+        return 0;
+    }
+    for (size_t index = 0; index < record->measurement_count; index++) {
+        if (string_equal(record->measurements[index].name, "sweep.band.samples")) {
+            APPEND(*sheets, count, make_histogram(outline, &record->measurements[index]));
+        }
+    }
+    for (size_t index = 0; index < COUNT_OF(forms); index++) {
+        fill_form(outline, &forms[index], sheets, &count);
+    }
+    return count;
+}

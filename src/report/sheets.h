@@ -1,0 +1,21 @@
+/* A sweep's record as tables, with a row for each point. The terminal and the reports show the same
+ * ones. */
+#pragma once
+
+#include "report/document.h"
+#include "report/screen.h"
+
+/* Its first and its last column are words, and the others numbers. */
+struct sheet {
+    const char *title;
+    const char *caption; /* may be NULL */
+    struct grid grid;
+};
+
+/* Returns their number, which is 0 for any other record. Their strings are the outline's, and the
+ * caller frees the array and each grid's cells. */
+size_t sheets_gather(struct outline *outline, struct sheet **sheets);
+
+/* These two end with the record's recommendation, if it has one. */
+void sheets_show(struct screen *screen);
+void sheets_write(struct document *document);

@@ -1,0 +1,87 @@
+/* From a point's place in the grid to its command line and its memory plan. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "sweep/sweep.h"
+#include "tasks/fit.h"
+
+/* What CUDA, cuBLASLt and a stream's workspace hold on a recent card, before any model. */
+#define IMAGINED_CONTEXT_BYTES (700.0 * MIB)
+
+static enum status survey_room(const struct sweep *sweep, struct room *room, struct error *error)
+{
+    const struct compute *compute = sweep->job->compute;
+    bool is_cpu = compute_is_cpu(compute);
+    *room = (struct room){INFINITY, IMAGINED_CONTEXT_BYTES, INFINITY};
+    if (sweep->imagined.name == NULL) {
+        size_t budget_bytes = 0;
+        TRY(fit_budget(compute, &budget_bytes, error));
+        room->capacity_bytes =
+            (double)(is_cpu ? budget_bytes : compute->device->facts.memory_bytes);
+        room->context_bytes = is_cpu ? 0 : venue_memory_in_use_bytes(sweep->job->venue);
+        room->budget_bytes = (double)budget_bytes;
+    }
+    double limit_bytes = (double)sweep->settings->memory_bytes;
+    if (limit_bytes > 0) {
+        double kept_bytes = room->context_bytes + (is_cpu ? 0 : GPU_RESERVE_BYTES);
+        room->capacity_bytes = fmin(room->capacity_bytes, limit_bytes);
+        room->budget_bytes = fmin(room->budget_bytes, fmax(limit_bytes - kept_bytes, 0));
+    }
+    return STATUS_OK;
+}
+
+static const char *find_obstacle(struct sweep *sweep, const struct point *point)
+{
+    const struct band *band = point->band;
+    const struct room *room = &point->room;
+    double needed_bytes = (double)point->plan.used_bytes;
+    if (needed_bytes > room->budget_bytes) {
+        return pool_format(&sweep->pool, "does not fit: %.3g GiB too large",
+                           (needed_bytes - room->budget_bytes) / GIB);
+    }
+    if (!band->is_drawn && !band->lengths->is_synthetic && point->batch > band->count) {
+        return pool_format(&sweep->pool, "the data has only %zu samples", band->count);
+    }
+    return NULL;
+}
+
+enum status point_declare(struct sweep *sweep, struct point *point, struct error *error)
+{
+    TRY(sweep->command.kind->declare(sweep->job, point->line.settings, point->band->lengths,
+                                     &point->plan, error));
+    TRY(survey_room(sweep, &point->room, error));
+    point->precision = sweep->job->compute->precision;
+    point->obstacle = find_obstacle(sweep, point);
+    return STATUS_OK;
+}
+
+enum status point_plan(struct sweep *sweep, struct point *point, struct error *error)
+{
+    const struct job_kind *kind = sweep->command.kind;
+    const struct variant *variant = point->variant;
+    point->name = pool_format(&sweep->pool, "batch=%zu%s%s", point->batch,
+                              *variant->name != '\0' ? "," : "", variant->name);
+    point->peak_bytes = NAN;
+    json_object *flags = json_object_new_object();
+    json_merge(flags, variant->flags);
+    kind->spell(&(struct batch_shape){point->band, point->batch, variant->pass_count}, flags);
+    enum status status = command_line_parse(&sweep->command, flags, &point->line, error);
+    json_object_put(flags);
+    if (status == STATUS_OK) {
+        status = point_declare(sweep, point, error);
+        kind->release(sweep->job);
+    }
+    return status;
+}
+
+double point_planned_bytes(const struct point *point)
+{
+    return (double)point->plan.used_bytes + point->room.context_bytes;
+}
+
+void point_destroy(struct point *point)
+{
+    command_line_destroy(&point->line);
+    free(point->steps);
+    *point = (struct point){0};
+}
