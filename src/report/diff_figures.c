@@ -3,7 +3,7 @@
  * A side's scatter is the median absolute deviation of its samples, scaled to stand for a standard
  * deviation, so one stray sample hides nothing. The noise is three times the two scatters added in
  * quadrature, and at least the floor: samples of one run do not show how a card drifts between
- * runs. */
+ * runs. Figures with confidence intervals have moved if those are disjoint. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +22,7 @@ struct readings {
     size_t value_count;
     double *samples;
     size_t sample_count;
+    json_object *interval; /* of the only measurement; may be NULL */
 };
 
 struct match {
@@ -96,6 +97,7 @@ static void add_figure(struct matching *matching, size_t side,
     }
     free(key);
     struct readings *readings = &matching->matches[position].sides[side];
+    readings->interval = readings->value_count == 0 ? measurement->interval : NULL;
     APPEND(readings->values, readings->value_count, measurement->value);
     for (size_t index = 0; index < json_length(measurement->samples); index++) {
         double sample = json_number(json_at(measurement->samples, index));
@@ -118,6 +120,15 @@ static double scatter_of(const struct readings *readings)
     double deviation = statistics_summarize(deviations, count).median;
     free(deviations);
     return SCATTER_PER_ABSOLUTE_DEVIATION * deviation;
+}
+
+/* How far apart the values are when their intervals touch; NaN without both intervals. */
+static double reach_of_intervals(const struct match *match, const double values[2])
+{
+    size_t lower = values[1] < values[0];
+    size_t upper = 1 - lower;
+    return json_number(json_at(match->sides[lower].interval, 1)) - values[lower] + values[upper] -
+           json_number(json_at(match->sides[upper].interval, 0));
 }
 
 static const char *describe_change(struct pool *pool, const double values[2], const char *unit,
@@ -145,7 +156,8 @@ static bool judge_match(const struct match *match, double floor_percent, struct 
     }
     double scatter = hypot(scatter_of(&match->sides[0]), scatter_of(&match->sides[1]));
     double least_noise = fabs(values[0]) * floor_percent / 100;
-    double noise = fmax(DEVIATIONS_OF_NOISE * scatter, least_noise);
+    double reach = reach_of_intervals(match, values);
+    double noise = fmax(isnan(reach) ? DEVIATIONS_OF_NOISE * scatter : reach, least_noise);
     struct pool *pool = &result->pool;
     struct measurement change = {
         .name = pool_format(pool, "change.%s", match->first->name),
@@ -170,9 +182,12 @@ static bool judge_match(const struct match *match, double floor_percent, struct 
     gate.minimum = -noise;
     gate.maximum = noise;
     gate.reason = change.detail;
-    gate.source = noise > least_noise ? "assay: three times the scatter of the samples"
-                                      : pool_format(pool, "the floor of %g%%", floor_percent);
-    if (has_moved) {
+    gate.source = isnan(reach) ? "assay: three times the scatter of the samples"
+                               : "assay: the reach of the two 95% intervals";
+    if (noise <= least_noise) {
+        gate.source = pool_format(pool, "the floor of %g%%", floor_percent);
+    }
+    if (has_moved && isnan(reach)) {
         gate.cause = "A difference between the environments, other load, or the hardware itself.";
         gate.next_step = "Look at the items that differ; run both again to see whether it holds.";
     }

@@ -49,6 +49,7 @@ const struct field measurement_fields[] = {
     {"origin", FIELD_CHOICE, offsetof(struct measurement, origin), OPTIONAL, origin_names},
     {"detail", FIELD_TEXT, offsetof(struct measurement, detail), OPTIONAL, NULL},
     {"samples", FIELD_ARRAY, offsetof(struct measurement, samples), OPTIONAL, NULL},
+    {"interval", FIELD_ARRAY, offsetof(struct measurement, interval), OPTIONAL, NULL},
     {"headline", FIELD_FLAG, offsetof(struct measurement, is_headline), OPTIONAL, NULL},
     {0},
 };

@@ -82,9 +82,10 @@ struct measurement {
     const char *unit; /* may be NULL */
     enum origin origin;
     enum absence absence;
-    const char *detail;   /* what else a reader needs, or why it is absent; may be NULL */
-    json_object *samples; /* the numbers that `value` is the median of; may be NULL */
-    bool is_headline;     /* shown in the summary, and charted */
+    const char *detail;    /* what else a reader needs, or why it is absent; may be NULL */
+    json_object *samples;  /* the numbers that `value` is the median of; may be NULL */
+    bool is_headline;      /* shown in the summary, and charted */
+    json_object *interval; /* the two ends of a 95% confidence interval; may be NULL */
 };
 
 enum table_kind {
