@@ -40,8 +40,8 @@ static struct sampling sampling_of_flags(const struct generate *generate)
         .alternative_count = (size_t)settings->alternative_count,
         .most_new_tokens = (size_t)settings->most_new_tokens,
         .least_new_tokens = (size_t)settings->least_new_tokens,
-        .stop_ids = generate->inference.stop_ids,
-        .stop_id_count = generate->inference.stop_id_count,
+        .stop_ids = generate->inference.stops.ids,
+        .stop_id_count = generate->inference.stops.count,
         .stop_strings = &generate->stop_strings,
     };
 }

@@ -65,43 +65,6 @@ static enum status read_tokenizer(struct inference *inference, struct error *err
     return STATUS_OK;
 }
 
-/* An id that the model lacks could never be drawn. */
-static void add_stop_id(struct inference *inference, double id)
-{
-    bool is_new = id >= 0 && id < (double)inference->config.vocabulary_size;
-    for (size_t index = 0; index < inference->stop_id_count; index++) {
-        is_new = is_new && inference->stop_ids[index] != (int32_t)id;
-    }
-    if (is_new && inference->stop_id_count < ENGINE_MOST_STOP_IDS) {
-        inference->stop_ids[inference->stop_id_count++] = (int32_t)id;
-    }
-}
-
-static void add_stop_ids_of(struct inference *inference, json_object *config)
-{
-    json_object *ids = json_get(config, "eos_token_id");
-    add_stop_id(inference, json_number(ids));
-    for (size_t index = 0; index < json_length(ids); index++) {
-        add_stop_id(inference, json_number(json_at(ids, index)));
-    }
-}
-
-static enum status read_stop_ids(struct inference *inference, struct error *error)
-{
-    const char *folder = folder_with(inference, GENERATION_FILE);
-    json_object *generation = NULL;
-    if (folder != NULL) {
-        TRY(json_read_file(path_join(folder, GENERATION_FILE).text, &generation, error));
-    }
-    add_stop_ids_of(inference, generation != NULL ? generation : inference->config.source);
-    json_object_put(generation);
-    if (inference->encoder != NULL) {
-        add_stop_id(inference, tokenizer_role_id(inference->tokenizer, TOKEN_EOS));
-        add_stop_id(inference, chat_encoder_end_of_turn(inference->encoder));
-    }
-    return STATUS_OK;
-}
-
 static enum status declare(struct inference *inference, struct error *error)
 {
     int choice = inference->settings->precision;
@@ -132,7 +95,8 @@ enum status inference_read(struct inference *inference, struct error *error)
     TRY(read_model(inference, error));
     TRY(declare(inference, error));
     TRY(read_tokenizer(inference, error));
-    return read_stop_ids(inference, error);
+    return stop_ids_read(folder_with(inference, GENERATION_FILE), &inference->config,
+                         inference->encoder, &inference->stops, error);
 }
 
 static void lay_out(struct inference *inference, struct arena *arena)

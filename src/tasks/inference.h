@@ -5,7 +5,7 @@
 #include "model/adapter.h"
 #include "net/hub.h"
 #include "serve/engine.h"
-#include "text/chat.h"
+#include "tasks/stop_ids.h"
 #include "train/venue.h"
 
 /* As INFERENCE_OPTIONS fills them. */
@@ -71,8 +71,7 @@ struct inference {
     struct decoder_config config;
     struct chat_encoder *encoder; /* NULL, like the next, for a model without a tokenizer */
     const struct tokenizer *tokenizer;
-    int32_t stop_ids[ENGINE_MOST_STOP_IDS]; /* those that end a text or a turn */
-    size_t stop_id_count;
+    struct stop_ids stops;
     struct safetensors *weights;
     struct adapter adapter;
     struct compute compute;
