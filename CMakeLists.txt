@@ -61,7 +61,7 @@ add_layer(sched USES assay_base)
 add_layer(model FOLDERS model/translator USES assay_device assay_comm assay_net)
 add_layer(train USES assay_model assay_comm assay_result)
 add_layer(serve USES assay_model assay_sched assay_text)
-add_layer(tasks FOLDERS tasks/fairseq tasks/translate tasks/translation USES assay_train assay_serve assay_text assay_report)
+add_layer(tasks FOLDERS tasks/fairseq tasks/rl tasks/translate tasks/translation tasks/wordle USES assay_train assay_serve assay_text assay_report)
 add_layer(accept FOLDERS accept/checks accept/cluster accept/fabric
           USES assay_tasks)
 add_layer(sweep USES assay_tasks)

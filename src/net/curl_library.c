@@ -11,7 +11,8 @@ enum status curl_library_load(struct curl_library *curl, struct error *error)
 {
     void *library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
     if (library == NULL) {
-        return FAIL(error, STATUS_MISSING, "downloads need libcurl (%s); install it", dlerror());
+        return FAIL(error, STATUS_MISSING, "HTTP requests need libcurl (%s); install it",
+                    dlerror());
     }
     bool is_whole = FIND(global_init) && FIND(easy_init) && FIND(easy_reset) && FIND(easy_setopt) &&
                     FIND(easy_perform) && FIND(easy_getinfo) && FIND(easy_strerror) &&

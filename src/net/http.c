@@ -100,7 +100,8 @@ static size_t take_body(char *bytes, size_t size, size_t count, void *context)
     const struct http_client *client = exchange->client;
     struct http_response *response = exchange->response;
     client->curl.easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &response->code);
-    if (response->code == HTTP_OK || response->code == HTTP_PARTIAL_CONTENT) {
+    if (response->code == HTTP_OK || response->code == HTTP_PARTIAL_CONTENT ||
+        exchange->request->receives_errors) {
         exchange->receiver_status = exchange->request->receive(
             exchange->request->context, response, bytes, size * count, exchange->error);
     }
@@ -114,6 +115,9 @@ static void set_options(struct exchange *exchange)
     long timeout_s = lround(ceil(fmin(request->timeout_s, LONGEST_TIMEOUT_S)));
     SET(client, CURLOPT_URL, request->url);
     SET(client, CURLOPT_NOBODY, (long)(request->receive == NULL));
+    if (request->json_body != NULL) {
+        SET(client, CURLOPT_POSTFIELDS, request->json_body);
+    }
     SET(client, CURLOPT_USERAGENT, "assay/" ASSAY_VERSION);
     SET(client, CURLOPT_NOSIGNAL, 1L);
     SET(client, CURLOPT_CONNECTTIMEOUT, timeout_s);
@@ -136,6 +140,10 @@ static struct curl_slist *list_headers(const struct http_client *client,
         char *header = string_format("Authorization: Bearer %s", request->bearer_token);
         headers = client->curl.slist_append(headers, header);
         free(header);
+    }
+    if (request->json_body != NULL) {
+        headers = client->curl.slist_append(headers, "Content-Type: application/json");
+        headers = client->curl.slist_append(headers, "Expect:"); /* which not all servers answer */
     }
     if (request->range_start > 0) {
         char *header = string_format("Range: bytes=%" PRIu64 "-", request->range_start);

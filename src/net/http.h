@@ -34,6 +34,8 @@ struct http_request {
     const char *bearer_token; /* may be NULL */
     double timeout_s;         /* to connect, and then of silence */
     uint64_t range_start;     /* of a GET; the server may ignore it, and answer 200 */
+    const char *json_body;    /* makes the request a POST; may be NULL */
+    bool receives_errors;     /* `receive` gets the body of every answer */
 
     /* NULL makes the request a HEAD. It gets the body of an answer of 200 or 206, piece by piece;
      * its failure ends the request. */
