@@ -81,6 +81,8 @@ extern const struct command mt_bleu_command;
 extern const struct command generate_command;
 extern const struct command sweep_command;
 extern const struct command sweep_mt_command;
+extern const struct command wordle_data_command;
+extern const struct command wordle_eval_command;
 extern const struct command import_command;
 extern const struct command judge_command;
 extern const struct command diff_command;

@@ -26,6 +26,9 @@ const struct command *const commands[] = {
     &tokenize_command,
     /* Serving */
     &generate_command,
+    /* Learning from rewards */
+    &wordle_data_command,
+    &wordle_eval_command,
     /* Reading what other tools measured */
     &import_command,
     /* Judging and handing over */

@@ -29,7 +29,8 @@ static const struct preset {
     {"llama-3.2-3b", "llama", 128256, 3072,  8192, 28, 24, 8, 128, 131072, true,  1e-5, {5e5, 32, 1, 4, 8192}},
     {"smollm2-135m", "llama",  49152,  576,  1536, 30,  9, 3,  64,   8192, true,  1e-5, {1e5, 1, 0, 0, 0}},
     {"smollm2-360m", "llama",  49152,  960,  2560, 32, 15, 5,  64,   8192, true,  1e-5, {1e5, 1, 0, 0, 0}},
-    /* No real model: a small Qwen3, for trials on a CPU. */
+    /* No real models: small Qwen3s, to learn a game from nothing and for trials on a CPU. */
+    {"small",        "qwen3",    384,  384,  1024,  6,  6, 2,  64,   8192, true,  1e-6, {1e4, 1, 0, 0, 0}},
     {"tiny",         "qwen3",   1024,  128,   384,  2,  4, 2,  32,   8192, true,  1e-6, {1e6, 1, 0, 0, 0}},
     /* clang-format on */
 };

@@ -139,7 +139,8 @@ bool record_is_made_by(const struct record *record, const char *command)
 bool record_is_of_training(const struct record *record)
 {
     return record_is_made_by(record, "sft") || record_is_made_by(record, "mt") ||
-           record_is_made_by(record, "sweep");
+           record_is_made_by(record, "sweep") || record_is_made_by(record, "rl") ||
+           record_is_made_by(record, "wordle");
 }
 
 struct gate gate_make(const char *name, const char *subject, enum verdict verdict)
