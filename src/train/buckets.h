@@ -2,7 +2,9 @@
  *
  * Bundles come as their gradients are finished, which is from the end of the state to its start.
  * Neighbours join one bucket, which is sent when it is full. It is a stretch of the gradients
- * themselves, summed in place. Every rank must add the same bundles in the same order. */
+ * themselves, summed in place. What is also copied along other axes than the replicas' is summed at
+ * the end: that is little but vectors and embeddings, which are finished last in any case. Every
+ * rank must add the same bundles in the same order. */
 #pragma once
 
 #include "model/parameters.h"
@@ -11,7 +13,7 @@
 struct buckets {
     struct compute *compute;
     const struct parameters *parameters;
-    struct stretch filling[SECTION_COUNT];
+    struct stretch filling;
     uint64_t ticket; /* of the last that was sent */
 };
 

@@ -14,7 +14,8 @@
 #include "base/memory.h"
 
 enum {
-    OUTSIDE_BLOCKS = 0, /* the stage */
+    OUTSIDE_BLOCKS = 0,        /* the stage */
+    WIDEST_ADDITION = 1 << 20, /* a GPU's add_bias limits the width of a row */
 };
 
 typedef enum status bundle_action(struct passes *passes, const struct bundle *bundle,
@@ -109,10 +110,14 @@ static enum status receive_bundle(struct passes *passes, const struct bundle *bu
     if (!has_sharded_gradient(bundle)) {
         return STATUS_OK;
     }
-    struct bias_args sum = {ELEMENT_FP32, held_gradient(passes, bundle),
-                            landing_of(passes, bundle, slot), 1, bundle->part_length};
+    float *held = held_gradient(passes, bundle);
+    float *landed = landing_of(passes, bundle, slot);
     TRY(await(passes, slot->scatter_ticket, error));
-    if (sum.vector != sum.matrix) {
+    for (size_t first = 0; landed != held && first < bundle->part_length;
+         first += WIDEST_ADDITION) {
+        size_t left = bundle->part_length - first;
+        struct bias_args sum = {ELEMENT_FP32, held + first, landed + first, 1,
+                                left < WIDEST_ADDITION ? left : WIDEST_ADDITION};
         TRY(compute->tensor->add_bias(compute->stream, &sum, error));
     }
     return is_last(passes, slot) ? buckets_add(&passes->buckets, bundle, error) : STATUS_OK;
@@ -285,7 +290,7 @@ enum status passes_end(struct passes *passes, struct work *work, struct error *e
     if (is_alone(passes)) {
         return STATUS_OK;
     }
-    if (passes->done_count != passes->count) {
+    if (passes->workload->parameters->block_count > 0 && passes->done_count != passes->count) {
         return FAIL(error, STATUS_SYSTEM, "a workload announced %zu passes, and ran %zu",
                     passes->count, passes->done_count);
     }

@@ -30,7 +30,7 @@ class DecoderTest(LayoutCases, TrainingTest):
     def test_replicas_of_shards_accumulate_with_tied_embeddings(self):
         words = self.uneven_job(CONFIG | {"tie_word_embeddings": True})
         words[words.index("--batch-tokens") + 1] = 576
-        self.assert_all_match([*words, *ACCUMULATING], [4, "--fsdp", 2])
+        self.assert_all_match([*words, *ACCUMULATING], [6, "--fsdp", 2])
 
     def test_adapters_learn_on_frozen_shards(self):
         words = [*self.uneven_job(), "--lora-rank", 3]
@@ -71,9 +71,7 @@ class TranslatorTest(LayoutCases, MtTrainingTest):
     def test_an_update_on_several_ranks_is_that_of_as_many_batches_on_one(self):
         words = [*self.job(53), "--max-update", 20, "--validate-interval", 3, "--save-interval", 3]
         reference = self.train_on(1, *words, "--update-freq", 4)
-        self.assertRegex(
-            reference.stderr, r"train: 53 pairs in 17 batches"
-        )  # one is left over
+        self.assertRegex(reference.stderr, r"train: 53 pairs in 17 batches")  # one is left over
         for rank_count, *flags in ([2, "--update-freq", 2], [4], [4, "--fsdp", 2]):
             with self.subTest(ranks=rank_count, flags=flags):
                 self.assert_same_training(self.train_on(rank_count, *words, *flags), reference)
