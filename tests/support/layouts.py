@@ -23,6 +23,7 @@ CONFIG = {
     "attention_bias": True,
     "tie_word_embeddings": False,
 }
+NOISE_LENGTH = 10007  # a prime, so that rows do not repeat where it does
 UNEVEN_LENGTHS = [60, 7, 33, 64, 3, 50, 15, 64, 41, 17, 22, 25, 9, 5, 38, 12, 57]
 
 
@@ -54,10 +55,12 @@ def shapes_of(config):
 def write_model(folder, config=CONFIG, seed=0):
     """A Llama's folder, with random weights in fp32."""
     draw = random.Random(seed)
+    noise = array.array("f", (draw.uniform(-0.15, 0.15) for _ in range(NOISE_LENGTH)))
     header, values = {}, array.array("f")
     for name, shape in shapes_of(config).items():
-        mean, start = float("norm" in name), 4 * len(values)
-        values.extend(mean + draw.uniform(-0.15, 0.15) for _ in range(math.prod(shape)))
+        start, first, count = 4 * len(values), draw.randrange(NOISE_LENGTH), math.prod(shape)
+        drawn = (noise * (2 + count // NOISE_LENGTH))[first : first + count]
+        values.extend([1 + value for value in drawn] if "norm" in name else drawn)
         header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [start, 4 * len(values)]}
     text = json.dumps(header).encode()
     weights = len(text).to_bytes(8, "little") + text + values.tobytes()
