@@ -6,3 +6,7 @@ target_link_libraries(onednn_loop PRIVATE ${DNNL_LIBRARY} OpenMP::OpenMP_C)
 add_executable(kernels kernels.c)
 target_link_libraries(kernels PRIVATE assay_device)
 set_target_properties(kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(attention attention.c)
+target_link_libraries(attention PRIVATE assay_device)
+set_target_properties(attention PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

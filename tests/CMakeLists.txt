@@ -88,6 +88,7 @@ endforeach()
 # Another process on a GPU fails it.
 set_tests_properties(device/conformance_cuda hardware/accept hardware/nccl hardware/training
                      hardware/generate hardware/translate hardware/translator hardware/layouts
+                     hardware/profile
                      PROPERTIES RESOURCE_LOCK gpu)
 
 # NVIDIA's own header, from where .ci/run puts it.

@@ -180,6 +180,7 @@ const struct option mt_train_options[] = {
     {"distributed-no-spawn", OPTION_FLAG, FIELD(device.spawns_nothing), NULL, NULL, NULL,
      "start no other process, which always holds"},
     {"fuse", OPTION_LIST, FIELD(fuse), "LIST", "all", NULL, FUSE_HELP},
+    PROFILE_OPTIONS(FIELD(profile)),
     {"deterministic", OPTION_FLAG, FIELD(device.is_deterministic), NULL, NULL, NULL,
      "promise the same bits from the same settings on the same kind of device"},
     {"seed", OPTION_UNSIGNED, FIELD(seed), "N", "1", NULL,

@@ -57,6 +57,7 @@ const struct option sft_options[] = {
     {"recompute", OPTION_CHOICE, FIELD(recompute), NULL, "none", recompute_names,
      "spend time to save memory"},
     {"fuse", OPTION_LIST, FIELD(fuse), "LIST", "all", NULL, FUSE_HELP},
+    PROFILE_OPTIONS(FIELD(profile)),
     {"deterministic", OPTION_FLAG, FIELD(is_deterministic), NULL, NULL, NULL,
      "promise the same bits from the same settings on the same kind of device"},
     {"train", OPTION_CHOICE, FIELD(tuning), NULL, NULL, tuning_names,

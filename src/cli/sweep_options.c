@@ -47,10 +47,18 @@ const struct option sweep_mt_options[] = {
 };
 
 const char *const sweep_unlisted_options[] = {
-    "batch-tokens", "micro-batch-tokens",
-    "resume",       "max-tokens",
-    "batch-size",   "max-sentences",
-    "update-freq",  "required-batch-size-multiple",
-    "tp",           "cp",
-    "fsdp",         NULL,
+    "batch-tokens",
+    "micro-batch-tokens",
+    "resume",
+    "max-tokens",
+    "batch-size",
+    "max-sentences",
+    "update-freq",
+    "required-batch-size-multiple",
+    "tp",
+    "cp",
+    "fsdp",
+    "profile",
+    "profile-steps",
+    NULL,
 };

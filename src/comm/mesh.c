@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "comm/mesh_state.h"
+#include "device/timeline.h"
 
 struct mesh *mesh_imagine(const struct layout *layout, int rank)
 {
@@ -81,7 +82,11 @@ enum status mesh_gather(struct mesh *mesh, const void *own, size_t size_bytes, v
         memmove(all, own, size_bytes);
         return STATUS_OK;
     }
-    return gather(mesh, mesh->world, own, size_bytes, all, error);
+    timeline_begin_on_host(
+        mesh->device, (struct activity){.name = "host exchange", .kind = ACTIVITY_COMMUNICATION});
+    enum status status = gather(mesh, mesh->world, own, size_bytes, all, error);
+    timeline_end_on_host(mesh->device);
+    return status;
 }
 
 /* MPI does not promise that an all-reduce rounds alike on every rank. */

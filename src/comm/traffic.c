@@ -15,6 +15,7 @@
 
 #include "base/memory.h"
 #include "comm/mesh_state.h"
+#include "device/timeline.h"
 
 enum status lane_create(struct device *device, struct lane **lane, struct error *error)
 {
@@ -108,7 +109,16 @@ static enum status transmit(struct mesh *mesh, struct stream *stream,
                                    .receive = transmission->receive,
                                    .part_length = transmission->part_length};
     TRY(runtime->event_record(stream, item->begin, error));
-    TRY(mesh_communicate(mesh, stream, &args, error));
+    timeline_begin(
+        stream, (struct activity){
+                    .name = collective_names[transmission->collective],
+                    .kind = ACTIVITY_COMMUNICATION,
+                    .bytes = transmission_bytes(transmission, mesh_size(mesh, transmission->axis)),
+                    .shape = {transmission->part_length},
+                });
+    enum status status = mesh_communicate(mesh, stream, &args, error);
+    timeline_end(stream);
+    TRY(status);
     return runtime->event_record(stream, item->end, error);
 }
 
@@ -151,6 +161,16 @@ enum status mesh_start(struct mesh *mesh, struct stream *stream,
     return transmit(mesh, mesh->side_stream, item, error);
 }
 
+static enum status wait_for(struct mesh *mesh, struct stream *stream,
+                            const struct consignment *item, struct error *error)
+{
+    timeline_begin(
+        stream, (struct activity){.name = "wait for overlapped", .kind = ACTIVITY_COMMUNICATION});
+    enum status status = mesh->device->runtime.event_await(stream, item->end, error);
+    timeline_end(stream);
+    return status;
+}
+
 enum status mesh_await(struct mesh *mesh, struct stream *stream, uint64_t ticket,
                        struct error *error)
 {
@@ -163,7 +183,7 @@ enum status mesh_await(struct mesh *mesh, struct stream *stream, uint64_t ticket
     while (lane->awaited_count < ticket) {
         const struct consignment *item = item_at(lane, lane->awaited_count++);
         TRY(runtime->event_record(stream, item->needed, error));
-        TRY(mesh->side_stream != NULL ? runtime->event_await(stream, item->end, error)
+        TRY(mesh->side_stream != NULL ? wait_for(mesh, stream, item, error)
                                       : transmit(mesh, stream, item, error));
     }
     return STATUS_OK;

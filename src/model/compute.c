@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "device/random.h"
+#include "model/costs.h"
+#include "model/timed.h"
 
 enum {
     CPU_BUCKET = 16,
@@ -30,6 +32,7 @@ enum status compute_open(struct compute *compute, struct device *device, enum pr
         .sublayer = backend->sublayer,
         .attention = backend->attention,
         .optimizer = backend->optimizer,
+        .inference = backend->inference,
         .precision = precision,
         .type = precision_input_type(precision),
     };
@@ -162,20 +165,37 @@ enum status compute_multiply(struct compute *compute, struct matmul_shape shape,
 {
     struct matmul_args args = {.left = left, .right = right, .output = output};
     TRY(find_plan(compute, &shape, &args.plan, error));
-    return compute->device->matmul.run(compute->stream, &args, error);
+    timeline_begin(compute->stream, cost_of_matmul(&shape));
+    enum status status = compute->device->matmul.run(compute->stream, &args, error);
+    timeline_end(compute->stream);
+    return status;
+}
+
+static enum status copy(struct compute *compute, struct activity activity, struct copy_args args,
+                        struct error *error)
+{
+    if (compute->timed != NULL) {
+        sequence_lengths_forget(&compute->timed->lengths, args.target, args.size_bytes);
+    }
+    activity.shape[0] = args.size_bytes;
+    timeline_begin(compute->stream, activity);
+    enum status status = compute->device->runtime.copy(compute->stream, &args, error);
+    timeline_end(compute->stream);
+    return status;
 }
 
 enum status compute_copy(struct compute *compute, void *target, const void *source,
                          size_t size_bytes, struct error *error)
 {
-    struct copy_args args = {target, source, size_bytes};
-    return compute->device->runtime.copy(compute->stream, &args, error);
+    return copy(compute, (struct activity){.name = "copy"},
+                (struct copy_args){target, source, size_bytes}, error);
 }
 
 enum status compute_feed(struct compute *compute, void *target, const void *source,
                          size_t size_bytes, struct error *error)
 {
-    return compute_copy(compute, target, source, size_bytes, error);
+    return copy(compute, (struct activity){.name = "upload", .kind = ACTIVITY_FEED},
+                (struct copy_args){target, source, size_bytes}, error);
 }
 
 enum status compute_clear(struct compute *compute, void *target, size_t size_bytes,

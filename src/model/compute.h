@@ -19,6 +19,7 @@ struct compute {
     const struct sublayer_ops *sublayer; /* may be NULL */
     const struct attention_ops *attention;
     const struct optimizer_ops *optimizer;
+    const struct inference_ops *inference; /* may be NULL */
 
     /* The ranks that it works with. compute_open leaves it NULL, for a rank on its own; the caller
      * may then set it, before any model is declared, and keeps it. */

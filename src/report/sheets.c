@@ -156,8 +156,9 @@ size_t sheets_gather(struct outline *outline, struct sheet **sheets)
 {
     const struct record *record = outline->record;
     size_t count = 0;
+    sheets_add_profiles(outline, sheets, &count);
     if (!record_is_made_by(record, "sweep") || record->member_count > 0) {
-        return 0;
+        return count;
     }
     for (size_t index = 0; index < record->measurement_count; index++) {
         if (string_equal(record->measurements[index].name, "sweep.band.samples")) {

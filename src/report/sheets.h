@@ -1,5 +1,5 @@
-/* A sweep's record as tables, with a row for each point. The terminal and the reports show the same
- * ones. */
+/* A record as tables: a sweep's, with a row for each point, or a profile. The terminal and the
+ * reports show the same ones. */
 #pragma once
 
 #include "report/document.h"
@@ -15,6 +15,9 @@ struct sheet {
 /* Returns their number, which is 0 for any other record. Their strings are the outline's, and the
  * caller frees the array and each grid's cells. */
 size_t sheets_gather(struct outline *outline, struct sheet **sheets);
+
+/* The part of that which has a file of its own. */
+void sheets_add_profiles(struct outline *outline, struct sheet **sheets, size_t *count);
 
 /* These two end with the record's recommendation, if it has one. */
 void sheets_show(struct screen *screen);

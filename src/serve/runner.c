@@ -26,7 +26,7 @@ struct step {
 
 static const struct inference_ops *inference_of(const struct runner *runner)
 {
-    return runner->compute->device->backend->inference;
+    return runner->compute->inference;
 }
 
 static void lay_out_caches(struct runner *runner, struct arena *arena)

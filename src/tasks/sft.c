@@ -278,11 +278,13 @@ enum status sft_prepare(struct sft *sft, struct error *error)
         .step_count = count_steps(sft),
         .evaluate_every = settings->evaluate_every > 0 ? (uint64_t)settings->evaluate_every : 0,
         .save_every = settings->save_every > 0 ? (uint64_t)settings->save_every : 0,
+        .profile.settings = settings->profile,
         .kept_count = (uint64_t)settings->kept_count,
         .saves = !settings->saves_nothing,
         .saves_at_end =
             !settings->saves_nothing && (!settings->is_synthetic || settings->save_every > 0),
     };
+    TRY(profile_settings_check(&settings->profile, sft->loop.step_count, error));
     return settings->resumes ? resume(sft, error) : STATUS_OK;
 }
 

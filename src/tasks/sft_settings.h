@@ -3,6 +3,7 @@
 
 #include "comm/rank_flags.h"
 #include "train/optimizer.h"
+#include "train/profile.h"
 
 enum tuning_kind {
     TUNING_FULL,
@@ -43,6 +44,7 @@ struct sft_settings {
     int recompute;
     bool is_deterministic;
     const char *fuse;
+    struct profile_settings profile;
 
     int tuning;
     int64_t lora_rank;

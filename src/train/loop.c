@@ -72,17 +72,27 @@ static enum status heed_signal(struct loop *loop, struct error *error)
  * stop. Several can only stop together, between steps. */
 static enum status before_block(void *context, size_t layer, bool is_backward, struct error *error)
 {
-    (void)is_backward;
     struct loop *loop = context;
+    profile_enter_block(&loop->profile, layer, is_backward);
     if (layer == 0) {
         show_progress(loop);
     }
     return loop->workload->compute->mesh == NULL ? heed_signal(loop, error) : STATUS_OK;
 }
 
+static enum status after_block(void *context, size_t layer, bool is_backward, struct error *error)
+{
+    (void)layer;
+    (void)is_backward;
+    (void)error;
+    const struct loop *loop = context;
+    profile_enter_section(&loop->profile, NULL);
+    return STATUS_OK;
+}
+
 static struct block_hooks hooks_of(struct loop *loop)
 {
-    return (struct block_hooks){.before = before_block, .context = loop};
+    return (struct block_hooks){before_block, after_block, loop};
 }
 
 /* A stop is no failure, but work may still be on its way. */
@@ -191,6 +201,11 @@ static enum status save(struct loop *loop, struct error *error)
     return loop->state.step == loop->saved_step ? STATUS_OK : loop_save(loop, error);
 }
 
+static bool is_steady(const struct loop *loop, uint64_t step)
+{
+    return step >= loop->first_steady_step && !profile_covers(&loop->profile, step);
+}
+
 static void count_steady(struct steady_state *steady, const struct step_metrics *step)
 {
     steady->step_count++;
@@ -216,7 +231,7 @@ static enum status conclude_step(struct loop *loop, const struct step_metrics *s
     } else {
         diverge(loop, "the loss scale has reached its least, and the gradient is", step->step);
     }
-    if (step->step >= loop->first_steady_step) {
+    if (is_steady(loop, step->step)) {
         count_steady(&loop->steady, step);
     }
     return metrics_add_step(&loop->metrics, step, error);
@@ -229,9 +244,12 @@ static enum status take_step(struct loop *loop, struct error *error)
     struct step_metrics step = {loop->state.step + 1, cursor.epoch + 1, {0}, NAN, 0, 0};
     step.learning_rate =
         optimizer_learning_rate(&loop->optimizer->settings, step.step, loop->step_count);
-    if (step.step >= loop->first_steady_step) {
+    if (is_steady(loop, step.step)) {
         resume_meter(loop);
+    } else {
+        pause_meter(loop);
     }
+    TRY(profile_begin_step(&loop->profile, step.step, error));
     double started_s = clock_now_s();
     enum status status = heed_signal(loop, error);
     if (status == STATUS_OK) {
@@ -241,11 +259,13 @@ static enum status take_step(struct loop *loop, struct error *error)
         return settle(loop, status, error);
     }
     if (isfinite(step.work.loss)) {
+        profile_enter_section(&loop->profile, "optimizer");
         loop->optimizer->gradient_gain = step.work.gradient_gain;
         TRY(optimizer_update(loop->optimizer, workload->compute, workload->parameters, step.step,
                              step.learning_rate, &step.gradient_norm, error));
     }
     step.duration_s = clock_now_s() - started_s;
+    TRY(profile_end_step(&loop->profile, step.duration_s, step.work.flops, error));
     TRY(conclude_step(loop, &step, cursor, error));
     if (step.step % STEPS_BETWEEN_COMPARISONS == 0) {
         TRY(compare_replicas(loop, error));
@@ -322,8 +342,11 @@ enum status loop_run(struct loop *loop, struct error *error)
                      error));
     loop->metrics.delay_s = loop->metrics_delay_s;
     TRY(compare_replicas(loop, error));
+    TRY(profile_open(&loop->profile, loop->workload->compute, loop->first_steady_step,
+                     loop->step_count, error));
     enum status status =
         loop->hooks.between_steps != NULL ? run_hooked_steps(loop, error) : run_steps(loop, error);
+    status = profile_finish(&loop->profile, loop->folder, status, error);
     if (status == STATUS_OK) {
         status = metrics_flush(&loop->metrics, error);
     }

@@ -4,6 +4,7 @@
 #include "train/checkpoint.h"
 #include "train/metrics.h"
 #include "train/optimizer.h"
+#include "train/profile.h"
 #include "train/venue.h"
 
 enum loop_ending {
@@ -12,8 +13,8 @@ enum loop_ending {
     LOOP_DIVERGED, /* something was not finite, or replicas differ */
 };
 
-/* The steps of this process that count for speed: all but its first few, with no time spent on
- * evaluating or saving. */
+/* The steps of this process that count for speed: all but its first few and any that are
+ * profiled, with no time spent on evaluating or saving. */
 struct steady_state {
     uint64_t step_count;
     double tokens;
@@ -51,6 +52,7 @@ struct loop {
     bool saves_at_end;
     double metrics_delay_s; /* see metrics.h */
     struct loop_hooks hooks;
+    struct profile profile; /* only its settings; the loop fills in the rest */
     struct loss_scale_rules loss_scale_rules;
     struct train_state state; /* as at the start, or restored */
 

@@ -96,6 +96,17 @@ static void report_speed(const struct loop *loop, double peak_flops, struct reco
     add(loop, record, energy);
 }
 
+static void report_profile(const struct loop *loop, double peak_flops, struct record *record)
+{
+    const struct steady_state *steady = &loop->steady;
+    struct profile_yardsticks yardsticks = {
+        .peak_flops = peak_flops,
+        .peak_bytes_per_s = loop->venue->device->facts.memory_bytes_per_s,
+        .steady_s_per_flop = steady->flops > 0 ? steady->duration_s / steady->flops : 0,
+    };
+    profile_report(&loop->profile, &yardsticks, loop->venue->subject.name, record);
+}
+
 enum status loop_report(const struct loop *loop, double peak_flops, struct record *record,
                         struct error *error)
 {
@@ -108,5 +119,6 @@ enum status loop_report(const struct loop *loop, double peak_flops, struct recor
         report_speed(loop, peak_flops, record);
     }
     add(loop, record, headline("train.peak_memory", loop->peak_memory_bytes / GIB, "GiB", NULL));
+    report_profile(loop, peak_flops, record);
     return metrics_publish(&loop->metrics, record, loop->venue->subject.name, error);
 }

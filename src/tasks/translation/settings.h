@@ -9,6 +9,7 @@
 #include "tasks/translation/batches.h"
 #include "train/loss_scale.h"
 #include "train/optimizer.h"
+#include "train/profile.h"
 
 enum criterion {
     CRITERION_PLAIN,
@@ -158,6 +159,7 @@ struct mt_settings {
     int log_format;
     bool hides_progress;
     const char *fuse;
+    struct profile_settings profile;
     uint64_t seed;
     const char *spec;
 

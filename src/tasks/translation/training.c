@@ -273,6 +273,7 @@ static void set_up_loop(struct mt_training *training)
         .folder = training->folder,
         .save_folder = training->shelf.folder.text,
         .identity = identity_of(training),
+        .profile.settings = settings->profile,
         .kept_count = KEPT_CHECKPOINTS,
         .saves = !settings->save.is_disabled,
         .metrics_delay_s = METRICS_DELAY_S,
@@ -306,7 +307,7 @@ enum status mt_training_prepare(struct mt_training *training, struct error *erro
     set_up_loop(training);
     TRY(resume(training, error));
     training->loop.hooks = mt_training_hooks(training);
-    return STATUS_OK;
+    return profile_settings_check(&settings->profile, training->loop.step_count, error);
 }
 
 void mt_training_destroy(struct mt_training *training)

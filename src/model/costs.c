@@ -1,0 +1,231 @@
+#include "model/costs.h"
+
+#define FLOAT sizeof(float)
+
+/* The size of an element of a tensor that may be left out. */
+static size_t size_if(const void *tensor, enum element_type type)
+{
+    return tensor != NULL ? element_size(type) : 0;
+}
+
+/* `element_bytes` are moved for each element of the matrix. */
+static struct activity over_rows(const char *name, size_t row_count, size_t width,
+                                 size_t element_bytes)
+{
+    return (struct activity){.name = name,
+                             .bytes = (double)(row_count * width * element_bytes),
+                             .shape = {row_count, width}};
+}
+
+static struct activity over_run(const char *name, size_t count, size_t element_bytes)
+{
+    return (struct activity){
+        .name = name, .bytes = (double)(count * element_bytes), .shape = {count}};
+}
+
+/* A linear layer's weight is stored transposed, so the layouts tell its three products apart. */
+static const char *role_of(const struct matmul_shape *shape)
+{
+    if (shape->left_transposed) {
+        return "matmul.weight_gradient";
+    }
+    return shape->right_transposed ? "matmul.forward" : "matmul.input_gradient";
+}
+
+struct activity cost_of_matmul(const struct matmul_shape *shape)
+{
+    size_t input_count = (shape->rows + shape->columns) * shape->depth;
+    size_t output_count = shape->rows * shape->columns * (shape->accumulate ? 2 : 1);
+    return (struct activity){
+        .name = role_of(shape),
+        .flops = 2 * (double)shape->rows * (double)shape->columns * (double)shape->depth,
+        .bytes = (double)(input_count * element_size(precision_input_type(shape->precision)) +
+                          output_count * element_size(shape->output_type)),
+        .shape = {shape->rows, shape->columns, shape->depth},
+    };
+}
+
+struct activity cost_of_clear(const struct clear_args *args)
+{
+    return over_run("clear", args->size_bytes, 1);
+}
+
+struct activity cost_of_convert(const struct convert_args *args)
+{
+    return over_run("convert", args->count,
+                    element_size(args->source_type) + element_size(args->target_type));
+}
+
+struct activity cost_of_initialise(const struct initialise_args *args)
+{
+    return over_run("initialise", args->count, element_size(args->type));
+}
+
+struct activity cost_of_gather(const struct gather_args *args)
+{
+    return over_rows("gather", args->row_count, args->width,
+                     element_size(args->source_type) + element_size(args->target_type));
+}
+
+/* As if no two rows had one target. */
+struct activity cost_of_scatter(const struct scatter_args *args)
+{
+    return over_rows("scatter", args->row_count, args->width, 3 * FLOAT);
+}
+
+struct activity cost_of_add_bias(const struct bias_args *args)
+{
+    return over_rows("bias.forward", args->row_count, args->width, 2 * element_size(args->type));
+}
+
+struct activity cost_of_sum_rows(const struct bias_args *args)
+{
+    return over_rows("bias.backward", args->row_count, args->width, element_size(args->type));
+}
+
+struct activity cost_of_norm_forward(const struct norm_forward_args *args)
+{
+    size_t read = FLOAT + size_if(args->branch, args->type);
+    size_t written = size_if(args->sum, ELEMENT_FP32) + size_if(args->normalised, args->type) +
+                     element_size(args->type);
+    return over_rows("norm.forward", args->row_count, args->width, read + written);
+}
+
+struct activity cost_of_norm_backward(const struct norm_backward_args *args)
+{
+    size_t read = 2 * element_size(args->type) + (args->is_first ? 0 : FLOAT);
+    size_t written =
+        FLOAT + size_if(args->branch_gradient, args->type) + size_if(args->output, args->type);
+    return over_rows("norm.backward", args->row_count, args->width, read + written);
+}
+
+static struct activity over_heads(const char *name, const struct rotary_shape *shape, size_t passes)
+{
+    return over_rows(name, shape->row_count,
+                     (shape->query_heads + shape->key_heads) * shape->head_size,
+                     passes * element_size(shape->type));
+}
+
+struct activity cost_of_rotary_forward(const struct rotary_forward_args *args)
+{
+    return over_heads("rotary.forward", &args->shape, 2);
+}
+
+struct activity cost_of_rotary_backward(const struct rotary_backward_args *args)
+{
+    return over_heads("rotary.backward", &args->shape, args->shape.query_weight != NULL ? 3 : 2);
+}
+
+struct activity cost_of_swiglu_forward(const struct swiglu_forward_args *args)
+{
+    return over_rows("swiglu.forward", args->row_count, args->width, 3 * element_size(args->type));
+}
+
+struct activity cost_of_swiglu_backward(const struct swiglu_backward_args *args)
+{
+    return over_rows("swiglu.backward", args->row_count, args->width, 6 * element_size(args->type));
+}
+
+struct activity cost_of_cross_entropy(const struct cross_entropy_args *args)
+{
+    return over_rows("cross-entropy", args->row_count, args->width,
+                     element_size(args->type) + size_if(args->weights, args->type));
+}
+
+struct activity cost_of_embed_forward(const struct embed_forward_args *args)
+{
+    return over_rows("embed.forward", args->row_count, args->width,
+                     element_size(args->table_type) + FLOAT + element_size(args->type));
+}
+
+struct activity cost_of_embed_backward(const struct embed_backward_args *args)
+{
+    return over_rows("embed.backward", args->row_count, args->width,
+                     2 * FLOAT + element_size(args->type));
+}
+
+struct activity cost_of_layer_norm_forward(const struct layer_norm_forward_args *args)
+{
+    size_t read = FLOAT + size_if(args->branch, args->type);
+    size_t written = FLOAT + size_if(args->normalised, args->type) + element_size(args->type);
+    return over_rows("layer-norm.forward", args->row_count, args->width, read + written);
+}
+
+struct activity cost_of_layer_norm_backward(const struct layer_norm_backward_args *args)
+{
+    size_t read = element_size(args->type) + (args->is_first ? 0 : FLOAT) +
+                  size_if(args->output_gradient, args->type);
+    size_t written = FLOAT + element_size(args->type);
+    return over_rows("layer-norm.backward", args->row_count, args->width, read + written);
+}
+
+struct activity cost_of_relu_forward(const struct relu_args *args)
+{
+    return over_rows("relu.forward", args->row_count, args->width, 2 * element_size(args->type));
+}
+
+struct activity cost_of_relu_backward(const struct relu_args *args)
+{
+    return over_rows("relu.backward", args->row_count, args->width, 3 * element_size(args->type));
+}
+
+struct activity cost_of_best_logits(const struct best_logits_args *args)
+{
+    return over_rows("best-logits", args->row_count, args->width, element_size(args->type));
+}
+
+struct activity cost_of_feed(const struct feed_args *args)
+{
+    (void)args;
+    return (struct activity){.name = "next-tokens"};
+}
+
+struct activity cost_of_store(const struct paged_store_args *args)
+{
+    (void)args;
+    return (struct activity){.name = "paged.store"};
+}
+
+struct activity cost_of_attend(const struct paged_attention_args *args)
+{
+    (void)args;
+    return (struct activity){.name = "paged.attention"};
+}
+
+struct activity cost_of_sample(const struct sample_args *args)
+{
+    return over_rows("sample", args->row_count, args->width, element_size(args->type));
+}
+
+struct activity cost_of_sum_squares(const struct sum_squares_args *args)
+{
+    return over_run("gradient-norm", args->count, FLOAT);
+}
+
+/* It reads the gradient, and reads and writes the master and two moments. */
+struct activity cost_of_adamw(const struct adamw_args *args)
+{
+    return over_run("adamw", args->count, 7 * FLOAT + size_if(args->working, args->working_type));
+}
+
+struct activity cost_of_attention_forward(const struct attention_forward_args *args, double pairs)
+{
+    const struct attention_shape *shape = &args->shape;
+    size_t key_count = args->key_offsets != NULL ? args->key_count : args->token_count;
+    size_t head_count = args->token_count * shape->query_heads + key_count * shape->key_heads;
+    return (struct activity){
+        .name = "attention.forward",
+        .flops = 4 * pairs * (double)(shape->query_heads * shape->head_size),
+        .bytes = (double)(2 * head_count * shape->head_size * element_size(shape->type)),
+        .shape = {args->token_count, shape->query_heads, shape->head_size},
+    };
+}
+
+struct activity cost_of_attention_backward(const struct attention_forward_args *args, double pairs)
+{
+    struct activity activity = cost_of_attention_forward(args, pairs);
+    activity.name = "attention.backward";
+    activity.flops *= 2.5;
+    activity.bytes *= 2; /* each tensor has a gradient */
+    return activity;
+}
