@@ -265,9 +265,8 @@ void parameters_lay_out_among(struct parameters *parameters, enum element_type t
                               const struct mesh *mesh, struct arena *arena)
 {
     free(parameters->bundles);
-    *parameters = (struct parameters){.items = parameters->items,
-                                      .count = parameters->count,
-                                      .block_count = parameters->block_count};
+    parameters->bundles = NULL;
+    parameters->bundle_count = 0;
     for (unsigned section = 0; section < SECTION_COUNT; section++) {
         add_bundles(parameters, (struct bundle){.section = section, .is_trainable = true}, mesh);
         add_bundles(parameters, (struct bundle){.section = section}, mesh);
