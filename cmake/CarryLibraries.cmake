@@ -36,6 +36,10 @@ foreach(library IN LISTS libraries CPACK_ASSAY_LOADED_LIBRARIES)
   carry_licence(${real_path})
 endforeach()
 
+foreach(library IN LISTS CPACK_ASSAY_STATIC_LIBRARIES)
+  carry_licence(${library})
+endforeach()
+
 file(GLOB carried ${folder}/*.so*)
 foreach(library IN LISTS carried)
   set_search_path(${library} "$ORIGIN")

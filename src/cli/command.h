@@ -79,6 +79,7 @@ extern const struct command mt_train_command;
 extern const struct command mt_translate_command;
 extern const struct command mt_bleu_command;
 extern const struct command generate_command;
+extern const struct command serve_command;
 extern const struct command sweep_command;
 extern const struct command sweep_mt_command;
 extern const struct command wordle_data_command;

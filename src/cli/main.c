@@ -26,6 +26,7 @@ const struct command *const commands[] = {
     &tokenize_command,
     /* Serving */
     &generate_command,
+    &serve_command,
     /* Learning from rewards */
     &wordle_data_command,
     &wordle_eval_command,

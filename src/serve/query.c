@@ -66,6 +66,7 @@ static enum status refuse_unimplemented(json_object *query, struct error *error)
         {"logit_bias", "{}"},
         {"suffix", "\"\""},
         {"cache_salt", "\"\""},
+        {"echo", "false"},
         {"use_beam_search", "false"},
         {"include_stop_str_in_output", "false"},
         {"continue_final_message", "false"},

@@ -79,7 +79,8 @@ class PackagesTest(CpuNodeTest):
 
     def test_the_tarball_has_a_licence_for_what_it_carries(self):
         licences = {path.name for path in self.unpack_tarball().glob("share/doc/assay/licences/*")}
-        for library in ("libdnnl", "libjson-c", "libgomp", "libarchive", "libssl", "libcurl"):
+        libraries = ("libdnnl", "libjson-c", "libgomp", "libarchive", "libssl", "libcurl")
+        for library in (*libraries, "libevent"):
             self.assertTrue(any(name.startswith(library) for name in licences), library)
 
     def test_the_deb_holds_a_working_program_and_depends_on_its_libraries(self):

@@ -1,0 +1,12 @@
+/* Between the server and its exchanges; others include net/http_server.h. */
+#pragma once
+
+#include "net/http_server.h"
+
+struct evhttp_request;
+
+/* An exchange lasts until its reply is on the wire or its client has gone. Then it calls `ended`,
+ * and frees itself. */
+struct http_exchange *http_exchange_create(struct evhttp_request *request,
+                                           void (*ended)(struct http_server *server),
+                                           struct http_server *server);
