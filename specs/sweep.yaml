@@ -1,5 +1,5 @@
 title: A sweep of training settings
-applies_to: [gpu, cpu, point]
+applies_to: [gpu, cpu, point, layout]
 
 measurements:
   training_runs: [sweep.points, sweep.largest_batch, sweep.other_processes, sweep.band.low,
@@ -9,7 +9,10 @@ measurements:
                   sweep.samples_per_step, sweep.tokens_per_s, sweep.noise, sweep.speedup,
                   sweep.share_of_best, sweep.mfu, sweep.planned_memory, sweep.peak_memory,
                   sweep.headroom, sweep.longest, sweep.padding_waste, sweep.fusion_error,
-                  sweep.recommended_batch, sweep.mix.samples_per_s, sweep.mix.tokens_per_s]
+                  sweep.recommended_batch, sweep.mix.samples_per_s, sweep.mix.tokens_per_s,
+                  sweep.predicted.step_time, sweep.predicted.tokens_per_s, sweep.predicted.compute,
+                  sweep.predicted.communication, sweep.predicted.exposed, sweep.predicted.sent,
+                  sweep.predicted.passes]
   events: [sweep.diverged]
 
 thresholds:

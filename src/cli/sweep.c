@@ -30,6 +30,12 @@ static json_object *borrowed_flags(struct invocation *invocation)
             json_set(flags, name, json_object_get(value));
         }
     }
+    /* A plan needs no more of the data than a length. */
+    const struct sweep_settings *settings = invocation->settings;
+    if (settings->only_plans && json_get(flags, "data") == NULL &&
+        invocation->parsed.operands.count == 0) {
+        json_set_flag(flags, "synthetic", true);
+    }
     return flags;
 }
 
@@ -65,7 +71,7 @@ static enum status run_job(struct invocation *invocation, const struct job_kind 
         .folder = folder.path.text,
         .record = invocation->record,
     };
-    enum status status = sweep_settings_resolve(invocation->settings, error);
+    enum status status = sweep_settings_resolve(invocation->settings, kind->usual_batches, error);
     if (status == STATUS_OK) {
         status = spec_load(json_get_string(sweep.command.flags, "spec"), &spec, error);
         sweep.spec = spec;
@@ -123,8 +129,8 @@ const struct command sweep_command = {
     .examples =
         "assay sweep --model Qwen/Qwen3-1.7B --data chats.jsonl\n"
         "assay sweep --preset qwen3-1.7b --synthetic --batches 4,8,16 --recompute none,full\n"
-        "assay sweep --preset qwen3-8b --synthetic --train lora --batches auto --plan --memory "
-        "80GiB\n",
+        "assay sweep --preset qwen3-8b --train lora --batches auto --plan --memory 80GiB\n"
+        "assay sweep --preset qwen3-8b --max-length 8192 --plan --gpus 64 --fabric fabric-run\n",
     .options = sweep_options,
     .borrowed = {sft_options, sizeof(struct sft_settings), sweep_unlisted_options},
     .output_options = output_options,

@@ -23,8 +23,8 @@
 /* clang-format on */
 
 const struct option sweep_options[] = {
-    {"batches", OPTION_LIST, FIELD(batch_list), "LIST|auto", "1,2,4,8,16,32", NULL,
-     "samples a step; auto goes up to the most that fit"},
+    {"batches", OPTION_LIST, FIELD(batch_list), "LIST|auto", NULL, NULL,
+     "samples a step; auto is up to the most that fit (default: 1,2,4,8,16,32)"},
     {"precision", OPTION_LIST, AXIS(SWEEP_PRECISION), "LIST", NULL, NULL,
      "any of fp32 and bf16 (default: bf16 on a GPU, fp32 on a CPU)"},
     {"recompute", OPTION_LIST, AXIS(SWEEP_RECOMPUTE), "LIST", NULL, NULL,
@@ -34,12 +34,22 @@ const struct option sweep_options[] = {
     {"max-length", OPTION_LIST, AXIS(SWEEP_MAX_LENGTH), "LIST", NULL, NULL,
      "tokens in a sample, and in a packed row (default: 2048)"},
     SHARED_OPTIONS,
+    {"gpus", OPTION_COUNT, FIELD(gpus), "N", NULL, NULL,
+     "with --plan, predict and rank the layouts of this many, at N samples a step"},
+    {"fabric", OPTION_PATH, FIELD(fabric), "RUN", NULL, NULL,
+     "for that, the bandwidths that this run measured, and not the spec's"},
+    {"card", OPTION_TEXT, FIELD(card), "NAME", NULL, NULL,
+     "for that, the GPU (default: the spec's, the run's, or h100-sxm)"},
+    {"gpus-per-node", OPTION_COUNT, FIELD(gpus_per_node), "N", NULL, NULL,
+     "for that (default: the run's, or 8)"},
+    {"mfu", OPTION_NUMBER, FIELD(efficiency_percent), "PERCENT", NULL, NULL,
+     "for that, the share of its peak at which one GPU computes (default: 50)"},
     {0},
 };
 
 const struct option sweep_mt_options[] = {
-    {"batches", OPTION_LIST, FIELD(batch_list), "LIST|auto", "32,64,128,256,512,1024", NULL,
-     "pairs an update; auto goes up to the most that fit"},
+    {"batches", OPTION_LIST, FIELD(batch_list), "LIST|auto", NULL, NULL,
+     "pairs an update; auto is up to the most that fit (default: 32,64,...,1024)"},
     {"precision", OPTION_LIST, AXIS(SWEEP_PRECISION), "LIST", NULL, NULL,
      "any of fp32, tf32, bf16 and fp16 (default: fp32)"},
     SHARED_OPTIONS,

@@ -10,6 +10,7 @@ enum {
     MOST_COLUMNS = 10,
     MOST_REMARKS = 3,
     LONGEST_BAR = 40,
+    MOST_SHOWN_LAYOUTS = 12,
 };
 
 /* A row for each subject of a kind, and a column for each of some measurements. */
@@ -51,6 +52,18 @@ static const struct form forms[] = {
       {"sweep.headroom", 1, -1},
       {"sweep.longest", 1, 0},
       {"sweep.padding_waste", 1, 1}},
+     {"sweep.fits"}},
+    {"Layouts, as predicted",
+     "layout",
+     {"Layout", "GiB a GPU", "Passes", "Step ms", "Compute ms", "Exposed ms", "Sent GB", "Tokens/s",
+      "Remark"},
+     {{"sweep.planned_memory", 1, -1},
+      {"sweep.predicted.passes", 1, 0},
+      {"sweep.predicted.step_time", 1e3, -1},
+      {"sweep.predicted.compute", 1e3, -1},
+      {"sweep.predicted.exposed", 1e3, -1},
+      {"sweep.predicted.sent", 1, -1},
+      {"sweep.predicted.tokens_per_s", 1, 0}},
      {"sweep.fits"}},
 };
 
@@ -101,6 +114,7 @@ static void fill_form(struct outline *outline, const struct form *form, struct s
 {
     const struct record *record = outline->record;
     struct sheet sheet = {.title = form->title, .grid.header = form->header};
+    sheet.most_shown_rows = string_equal(form->kind, "layout") ? MOST_SHOWN_LAYOUTS : 0;
     bool has_figures = false;
     for (size_t index = 0; index < record->subject_count; index++) {
         if (string_equal(record->subjects[index].kind, form->kind)) {
@@ -128,7 +142,7 @@ static struct sheet make_histogram(struct outline *outline, const struct measure
     const struct record *record = outline->record;
     struct pool *pool = &outline->pool;
     struct sheet sheet = {
-        outline_name(outline, "Lengths", band->labels), band->detail, {.header = header}};
+        outline_name(outline, "Lengths", band->labels), band->detail, {.header = header}, 0};
     double total = 0;
     for (size_t index = 0; index < record->measurement_count; index++) {
         total +=

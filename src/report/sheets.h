@@ -10,6 +10,7 @@ struct sheet {
     const char *title;
     const char *caption; /* may be NULL */
     struct grid grid;
+    size_t most_shown_rows; /* on a terminal; 0 for all */
 };
 
 /* Returns their number, which is 0 for any other record. Their strings are the outline's, and the

@@ -56,11 +56,16 @@ static void show_row(struct screen *screen, const char *const *cells, const int 
     screen_end_line(screen);
 }
 
-static void show_grid(struct screen *screen, const struct grid *grid)
+static void show_grid(struct screen *screen, const struct sheet *sheet)
 {
+    struct grid shown = sheet->grid;
+    const struct grid *grid = &shown;
     size_t column_count = 0;
     while (grid->header[column_count] != NULL) {
         column_count++;
+    }
+    if (sheet->most_shown_rows > 0 && sheet->most_shown_rows * column_count < shown.cell_count) {
+        shown.cell_count = sheet->most_shown_rows * column_count;
     }
     int *widths = memory_allocate(column_count + 1, sizeof *widths);
     for (size_t column = 0; column < column_count; column++) {
@@ -71,6 +76,11 @@ static void show_grid(struct screen *screen, const struct grid *grid)
             show_row(screen, grid->header, widths, column_count);
         }
         show_row(screen, grid->cells + start, widths, column_count);
+    }
+    if (shown.cell_count < sheet->grid.cell_count) {
+        text_format(screen->text, "  and %zu more in the report",
+                    (sheet->grid.cell_count - shown.cell_count) / column_count);
+        screen_end_line(screen);
     }
     free(widths);
 }
@@ -86,7 +96,7 @@ void sheets_show(struct screen *screen)
         screen_wrap(screen, 0, MOST_WRAPPED_LINES,
                     pool_format(&screen->outline.pool, "%s. %s", sheet->title,
                                 sheet->caption != NULL ? sheet->caption : ""));
-        show_grid(screen, &sheet->grid);
+        show_grid(screen, sheet);
         free(sheet->grid.cells);
     }
     free(sheets);

@@ -1,4 +1,4 @@
-/* What a record and a spec say of each host's GPUs and rails. Private to this folder.
+/* What a record and a spec say of each host's GPUs and rails.
  *
  * Rails come from the spec; else from `fabric.rails` and `fabric.rail_rate`; else they are the
  * host's active ports of the fastest rate, storage ports aside. */

@@ -101,9 +101,15 @@ static enum status open_venue(struct sweep *sweep, const char *choice, struct er
     sweep->imagined = *venue->device->backend;
     sweep->imagined.kind = "gpu";
     venue->device->backend = &sweep->imagined;
-    const char *model =
-        pool_format(&sweep->pool, "a card of %.4g GiB", (double)settings->memory_bytes / GIB);
-    venue->subject = (struct subject){.name = "card", .kind = "gpu", .model = model};
+    venue->device->facts.clock_hz = 0; /* so that no peak is derived from the CPU's */
+    const struct layer *card = sweep->interconnect.card;
+    venue->subject = (struct subject){
+        .name = "plan",
+        .kind = "gpu",
+        .model = pool_format(&sweep->pool, "%s of %.4g GiB", card != NULL ? card->name : "GPU",
+                             (double)settings->memory_bytes / GIB),
+        .model_id = card != NULL ? card->model_ids.items[0] : NULL,
+    };
     record_add_subject(sweep->record, &venue->subject);
     return STATUS_OK;
 }
@@ -147,10 +153,23 @@ enum status sweep_read_data(struct sweep *sweep, struct error *error)
     return STATUS_OK;
 }
 
+static struct point point_at(struct sweep *sweep, const struct variant *variant,
+                             const struct band *band, size_t batch)
+{
+    return (struct point){
+        .name = pool_format(&sweep->pool, "batch=%zu%s%s", batch, *variant->name != '\0' ? "," : "",
+                            variant->name),
+        .variant = variant,
+        .band = band,
+        .batch = batch,
+        .pass_batch = batch / variant->pass_count,
+    };
+}
+
 static enum status holds_longest(struct sweep *sweep, const struct variant *variant, size_t batch,
                                  bool *fits, struct error *error)
 {
-    struct point trial = {.variant = variant, .band = &variant->reading->whole, .batch = batch};
+    struct point trial = point_at(sweep, variant, &variant->reading->whole, batch);
     enum status status = point_plan(sweep, &trial, error);
     /* A host's memory is shared with everything else on it. */
     bool takes_half = trial.room.context_bytes == 0 && sweep->settings->memory_bytes == 0;
@@ -188,8 +207,8 @@ static enum status add_point(struct sweep *sweep, const struct variant *variant,
         record_add_note(sweep->record, "A batch that --accumulation does not divide is left out.");
         return STATUS_OK;
     }
-    struct point point = {.variant = variant, .band = &variant->reading->band, .batch = batch};
-    APPEND(sweep->points, sweep->point_count, point);
+    APPEND(sweep->points, sweep->point_count,
+           point_at(sweep, variant, &variant->reading->band, batch));
     return point_plan(sweep, &sweep->points[sweep->point_count - 1], error);
 }
 

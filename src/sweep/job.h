@@ -9,17 +9,20 @@
 #include "sweep/lengths.h"
 #include "train/loop.h"
 
+struct sft;
+
 /* Each kind of job starts with this. */
 struct job {
     struct venue *venue; /* the sweep opens it, and the job closes it */
     struct progress *progress;
     struct compute *compute; /* open while a model is declared */
+    int rank_count; /* above 1 to declare the first of so many ranks, which cannot be run */
 };
 
 struct batch_shape {
     const struct band *band;
     size_t batch;      /* samples a step, or rows under packing */
-    size_t pass_count; /* it divides `batch` */
+    size_t pass_batch; /* those of them that a rank takes at a time */
 };
 
 /* What the samples of one step looked like. */
@@ -38,6 +41,7 @@ enum {
 struct job_kind {
     const char *command; /* as it is typed */
     size_t settings_size;
+    const char *usual_batches;
 
     /* `folder` is for scratch files. */
     struct job *(*create)(const char *folder);
@@ -76,3 +80,6 @@ struct job_kind {
 
 extern const struct job_kind sft_job_kind;
 extern const struct job_kind translation_job_kind;
+
+/* Of a job of the first kind. */
+const struct sft *sft_of_job(const struct job *job);

@@ -29,7 +29,7 @@ static struct job *create(const char *folder)
     struct sft_job *own = memory_allocate(1, sizeof *own);
     struct sft *sft = &own->sft;
     *sft = (struct sft){.folder = folder, .progress = progress_start(), .skips_weights = true};
-    own->job = (struct job){&sft->venue, &sft->progress, &sft->language.compute};
+    own->job = (struct job){&sft->venue, &sft->progress, &sft->language.compute, 1};
     return &own->job;
 }
 
@@ -59,7 +59,7 @@ static void spell(const struct batch_shape *shape, json_object *flags)
 {
     const struct lengths *lengths = shape->band->lengths;
     bool is_packed = !string_equal(json_get_string(flags, "packing"), packing_names[PACKING_NONE]);
-    size_t rows = shape->batch / shape->pass_count;
+    size_t rows = shape->pass_batch;
     size_t tokens = is_packed ? rows * lengths->row_tokens : band_most_tokens(shape->band, rows);
     json_set_number(flags, "max-length", (double)lengths->row_tokens);
     json_set_number(flags, "batch-tokens", (double)(shape->batch * lengths->row_tokens));
@@ -145,6 +145,12 @@ static enum status declare(struct job *job, void *settings, const struct lengths
     struct sft_job *own = (struct sft_job *)job;
     struct sft *sft = &own->sft;
     sft->settings = settings;
+    if (job->rank_count > 1) {
+        struct layout layout;
+        TRY(rank_flags_lay_out(&sft->settings->ranks, job->rank_count, &layout, error));
+        sft->mesh = mesh_imagine(&layout, 0);
+        sft->language.mesh = sft->mesh;
+    }
     TRY(sft_declare(sft, error));
     own->feed = sft->training;
     own->feed.corpus = lengths->source;
@@ -222,11 +228,19 @@ static void release(struct job *job)
     language_destroy(&own->sft.language);
     strings_destroy(&own->sft.lora_targets);
     feed_destroy(&own->feed);
+    mesh_destroy(own->sft.mesh);
+    own->sft.mesh = NULL;
+}
+
+const struct sft *sft_of_job(const struct job *job)
+{
+    return &((const struct sft_job *)job)->sft;
 }
 
 const struct job_kind sft_job_kind = {
     .command = "sft",
     .settings_size = sizeof(struct sft_settings),
+    .usual_batches = "1,2,4,8,16,32",
     .create = create,
     .destroy = destroy,
     .prime = prime,

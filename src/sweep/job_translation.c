@@ -27,7 +27,7 @@ static struct job *create(const char *folder)
     struct mt_training *training = &own->training;
     *training = mt_training_start(&(struct mt_settings){0}, folder, NULL);
     training->settings = NULL;
-    own->job = (struct job){&training->venue, &training->progress, &training->course.compute};
+    own->job = (struct job){&training->venue, &training->progress, &training->course.compute, 1};
     return &own->job;
 }
 
@@ -46,11 +46,11 @@ static void prime(json_object *flags)
 
 static void spell(const struct batch_shape *shape, json_object *flags)
 {
-    size_t sentences = shape->batch / shape->pass_count;
+    size_t sentences = shape->pass_batch;
     size_t tokens = sentences * band_longest_tokens(shape->band);
     json_set_number(flags, "batch-size", (double)sentences);
     json_set_number(flags, "max-tokens", (double)larger(tokens, shape->band->lengths->most_tokens));
-    json_set_number(flags, "update-freq", (double)shape->pass_count);
+    json_set_number(flags, "update-freq", (double)shape->batch / (double)sentences);
 }
 
 static enum status resolve(void *settings, struct parsed_options *parsed, const char **device,
@@ -210,6 +210,7 @@ static void release(struct job *job)
 const struct job_kind translation_job_kind = {
     .command = "mt train",
     .settings_size = sizeof(struct mt_settings),
+    .usual_batches = "32,64,128,256,512,1024",
     .create = create,
     .destroy = destroy,
     .prime = prime,

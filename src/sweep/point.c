@@ -55,16 +55,21 @@ enum status point_declare(struct sweep *sweep, struct point *point, struct error
     return STATUS_OK;
 }
 
+static void spell_layout(const struct layout *layout, json_object *flags)
+{
+    json_set_number(flags, "tp", layout->tensor > 1 ? (double)layout->tensor : NAN);
+    json_set_number(flags, "cp", layout->context > 1 ? (double)layout->context : NAN);
+    json_set_number(flags, "fsdp", layout->shard > 1 ? (double)layout->shard : NAN);
+}
+
 enum status point_plan(struct sweep *sweep, struct point *point, struct error *error)
 {
     const struct job_kind *kind = sweep->command.kind;
-    const struct variant *variant = point->variant;
-    point->name = pool_format(&sweep->pool, "batch=%zu%s%s", point->batch,
-                              *variant->name != '\0' ? "," : "", variant->name);
     point->peak_bytes = NAN;
     json_object *flags = json_object_new_object();
-    json_merge(flags, variant->flags);
-    kind->spell(&(struct batch_shape){point->band, point->batch, variant->pass_count}, flags);
+    json_merge(flags, point->variant->flags);
+    kind->spell(&(struct batch_shape){point->band, point->batch, point->pass_batch}, flags);
+    spell_layout(&point->layout, flags);
     enum status status = command_line_parse(&sweep->command, flags, &point->line, error);
     json_object_put(flags);
     if (status == STATUS_OK) {

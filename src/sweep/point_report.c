@@ -19,7 +19,7 @@ static void add(const struct sweep *sweep, const struct point *point, const char
             .name = name, .subject = point->name, .value = value, .unit = unit, .detail = detail});
 }
 
-static void report_memory(const struct sweep *sweep, const struct point *point)
+void point_report_memory(const struct sweep *sweep, const struct point *point)
 {
     bool is_run = point->obstacle == NULL && point->step_count > 0;
     double used_bytes =
@@ -84,7 +84,7 @@ static void report_all_points(const struct sweep *sweep)
         const struct point *point = &sweep->points[index];
         struct pace pace = pace_of(sweep, point);
         record_add_subject(sweep->record, &(struct subject){.name = point->name, .kind = "point"});
-        report_memory(sweep, point);
+        point_report_memory(sweep, point);
         fitting_count += point->obstacle == NULL;
         if (isnan(pace.rate)) {
             continue;
@@ -119,13 +119,28 @@ static void report_device(const struct sweep *sweep)
     }
 }
 
+void point_recommend(const struct sweep *sweep, const struct point *point, const char *reason,
+                     const char *advice)
+{
+    struct text command = {0};
+    if (point->layout.rank_count > 1) {
+        text_format(&command, "mpirun -np %d ", point->layout.rank_count);
+    }
+    command_line_spell(&sweep->command, &point->line, &command);
+    json_object *recommendation = json_add_object(sweep->record->environment, "recommendation");
+    json_set_string(recommendation, "subject", point->name);
+    json_set_string(recommendation, "reason", reason);
+    json_set_string(recommendation, "command", text_string(&command));
+    json_set_string(recommendation, "advice", advice);
+    text_destroy(&command);
+}
+
 static void recommend(const struct sweep *sweep, const struct point *chosen)
 {
     struct pace mix = sweep->mix.band != NULL
                           ? pace_of(sweep, &sweep->mix)
                           : (struct pace){.samples_per_s = NAN, .tokens_per_s = NAN};
     struct text reason = {0};
-    struct text command = {0};
     text_format(&reason, "the smallest batch within %.0f%% of the best in %s a second.",
                 100 * (1 - NEARLY_BEST), sweep_compares_tokens(sweep) ? "tokens" : "samples");
     if (!isnan(mix.tokens_per_s)) {
@@ -134,14 +149,8 @@ static void recommend(const struct sweep *sweep, const struct point *chosen)
     } else if (sweep->mix.obstacle != NULL) {
         text_format(&reason, " It was not run on all of the data: %s.", sweep->mix.obstacle);
     }
-    command_line_spell(&sweep->command, &chosen->line, &command);
-    json_object *recommendation = json_add_object(sweep->record->environment, "recommendation");
-    json_set_string(recommendation, "subject", chosen->name);
-    json_set_string(recommendation, "reason", text_string(&reason));
-    json_set_string(recommendation, "command", text_string(&command));
-    json_set_string(recommendation, "advice", ADVICE);
+    point_recommend(sweep, chosen, text_string(&reason), ADVICE);
     text_destroy(&reason);
-    text_destroy(&command);
     add(sweep, chosen, "sweep.recommended_batch", (double)chosen->batch, NULL, NULL);
     add(sweep, chosen, "sweep.mix.samples_per_s", mix.samples_per_s, "samples/s", NULL);
     add(sweep, chosen, "sweep.mix.tokens_per_s", mix.tokens_per_s, "tokens/s", NULL);

@@ -1,10 +1,14 @@
 #include "sweep/settings.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/number.h"
 #include "result/size.h"
+
+#define USUAL_EFFICIENCY_PERCENT 50 /* docs/performance.md has what one GPU reaches */
+#define USUAL_MEMORY_BYTES (80 * GIB)
 
 const char *const sweep_axis_names[] = {"max-length", "precision",    "recompute",
                                         "packing",    "accumulation", "fuse"};
@@ -107,17 +111,49 @@ static enum status read_memory(struct sweep_settings *settings, struct error *er
     return STATUS_OK;
 }
 
-enum status sweep_settings_resolve(struct sweep_settings *settings, struct error *error)
+static enum status read_cluster(struct sweep_settings *settings, struct error *error)
+{
+    if (settings->gpus <= 0) {
+        return require(settings->gpus_per_node <= 0 && settings->card == NULL &&
+                           settings->fabric == NULL && !(settings->efficiency_percent > 0),
+                       "--gpus-per-node, --card, --fabric and --mfu are for --plan --gpus N",
+                       error);
+    }
+    TRY(require(settings->only_plans,
+                "--gpus needs --plan: a sweep measures one device, and predicts for many", error));
+    TRY(require(settings->gpus <= SWEEP_LARGEST_BATCH, "--gpus must be at most 65536", error));
+    TRY(require(settings->gpus_per_node != 0, "--gpus-per-node must be above 0", error));
+    TRY(require(settings->batch_count > 0,
+                "with --gpus, --batches are the samples of a whole step, and cannot be auto",
+                error));
+    if (isnan(settings->efficiency_percent)) {
+        settings->efficiency_percent = USUAL_EFFICIENCY_PERCENT;
+    }
+    if (settings->memory_bytes == 0) {
+        settings->memory_bytes = USUAL_MEMORY_BYTES;
+    }
+    return require(settings->efficiency_percent >= 1 && settings->efficiency_percent <= 100,
+                   "--mfu is a percentage, from 1 to 100", error);
+}
+
+enum status sweep_settings_resolve(struct sweep_settings *settings, const char *usual_batches,
+                                   struct error *error)
 {
     TRY(require(settings->steps != 0, "--steps must be above 0; --plan takes none", error));
     TRY(require(settings->rounds != 0, "--rounds must be above 0", error));
     if (settings->steps > 0 && settings->steps < settings->rounds) {
         settings->rounds = settings->steps;
     }
-    TRY(read_batches(settings, error));
+    if (settings->batch_list == NULL && settings->gpus > 0) {
+        APPEND(settings->batches, settings->batch_count, (size_t)settings->gpus);
+    } else {
+        settings->batch_list = settings->batch_list != NULL ? settings->batch_list : usual_batches;
+        TRY(read_batches(settings, error));
+    }
     TRY(read_axes(settings, error));
     TRY(read_band(settings->length_band, &settings->band, error));
-    return read_memory(settings, error);
+    TRY(read_memory(settings, error));
+    return read_cluster(settings, error);
 }
 
 void sweep_settings_destroy(struct sweep_settings *settings)

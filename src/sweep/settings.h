@@ -34,6 +34,13 @@ struct sweep_settings {
     bool only_plans;
     const char *memory;
 
+    /* For ranking layouts. Only a sweep of `sft` has them, and in another they are 0. */
+    int64_t gpus;
+    int64_t gpus_per_node;
+    const char *card;
+    const char *fabric;
+    double efficiency_percent;
+
     /* Set by resolving. */
     size_t *batches; /* none for --batches auto */
     size_t batch_count;
@@ -42,6 +49,7 @@ struct sweep_settings {
     size_t memory_bytes; /* 0 for the device's own */
 };
 
-/* Destroy them even if this fails. */
-enum status sweep_settings_resolve(struct sweep_settings *settings, struct error *error);
+/* `usual_batches` are for when none are given. Destroy the settings even if this fails. */
+enum status sweep_settings_resolve(struct sweep_settings *settings, const char *usual_batches,
+                                   struct error *error);
 void sweep_settings_destroy(struct sweep_settings *settings);

@@ -11,9 +11,17 @@ enum status sweep_prepare(struct sweep *sweep, struct error *error)
 {
     sweep->job = sweep->command.kind->create(sweep->folder);
     sweep->other_process_count = NAN;
+    const struct sweep_settings *settings = sweep->settings;
+    if (settings->gpus > 0) {
+        record_add_note(sweep->record,
+                        "A PREDICTION for %d GPUs, each assumed to compute at %g%% of its peak. "
+                        "Nothing was run.",
+                        (int)settings->gpus, settings->efficiency_percent);
+        TRY(interconnect_read(&sweep->interconnect, settings, sweep->spec, sweep->record, error));
+    }
     TRY(sweep_read_data(sweep, error));
     sweep_report_data(sweep);
-    return sweep_plan_points(sweep, error);
+    return settings->gpus > 0 ? sweep_plan_layouts(sweep, error) : sweep_plan_points(sweep, error);
 }
 
 static struct stint stint_of(const struct sweep_settings *settings, size_t round)
@@ -79,6 +87,10 @@ static enum status measure(struct sweep *sweep, struct error *error)
 
 enum status sweep_run(struct sweep *sweep, struct error *error)
 {
+    if (sweep->settings->gpus > 0) {
+        sweep_report_layouts(sweep);
+        return STATUS_OK;
+    }
     if (sweep->settings->only_plans) {
         record_add_note(sweep->record, "Nothing was run: this is the memory plan alone.");
         return sweep_report_points(sweep, error);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "sweep/command_line.h"
-#include "sweep/settings.h"
+#include "sweep/forecast.h"
 
 /* The data at one maximum length. */
 struct data_reading {
@@ -47,12 +47,15 @@ struct point {
     const struct variant *variant;
     const struct band *band;
     size_t batch;
+    size_t pass_batch;
+    struct layout layout; /* with --gpus, which also gives it a forecast */
     struct command_line line;
 
     struct arena plan;
     struct room room;
     enum precision precision;
     const char *obstacle; /* why it is not run; NULL if it is */
+    struct forecast forecast;
 
     struct timed_step *steps;
     size_t step_count;
@@ -70,7 +73,8 @@ struct sweep {
     struct record *record;
 
     struct job *job;
-    struct backend imagined; /* of a card that is not here; its name is NULL without one */
+    struct backend imagined;          /* of a card that is not here; its name is NULL without one */
+    struct interconnect interconnect; /* with --gpus */
     struct data_reading *readings;
     size_t reading_count;
     struct variant *variants;
@@ -98,7 +102,11 @@ void sweep_destroy(struct sweep *sweep);
 enum status sweep_read_data(struct sweep *sweep, struct error *error);
 enum status sweep_plan_points(struct sweep *sweep, struct error *error);
 
-/* point.c. The caller sets the variant, the band and the batch. */
+/* layouts.c: in place of the points and their report, with --gpus. */
+enum status sweep_plan_layouts(struct sweep *sweep, struct error *error);
+void sweep_report_layouts(struct sweep *sweep);
+
+/* point.c. The caller sets the members that come before the command line. */
 enum status point_plan(struct sweep *sweep, struct point *point, struct error *error);
 
 /* Declares the point's model, and sets its plan, room and obstacle. Release the job in any case. */
@@ -127,6 +135,9 @@ enum status sweep_compare_fusions(struct sweep *sweep, struct error *error);
 /* data_report.c, point_report.c and tables.c */
 void sweep_report_data(struct sweep *sweep);
 enum status sweep_report_points(struct sweep *sweep, struct error *error);
+void point_report_memory(const struct sweep *sweep, const struct point *point);
+void point_recommend(const struct sweep *sweep, const struct point *point, const char *reason,
+                     const char *advice);
 enum status sweep_write_tables(struct sweep *sweep, struct error *error);
 
 /* Without a subject it is of the device. A value that is not finite is left out. */
