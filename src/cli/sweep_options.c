@@ -8,6 +8,8 @@
 #define SHARED_OPTIONS                                                                             \
     {"accumulation", OPTION_LIST, AXIS(SWEEP_ACCUMULATION), "LIST", NULL, NULL,                    \
      "passes to split each step into (default: 1)"},                                               \
+    {"fuse", OPTION_LIST, AXIS(SWEEP_FUSION), "LIST", NULL, NULL,                                  \
+     "values of --fuse, each with + for its commas, as in all,none,norm+swiglu"},                  \
     {"length-band", OPTION_TEXT, FIELD(length_band), "LO,HI|all", NULL, NULL,                      \
      "the lengths of the samples to time (default: the median, within 15%)"},                      \
     {"steps", OPTION_COUNT, FIELD(steps), "N", NULL, NULL,                                         \

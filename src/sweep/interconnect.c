@@ -134,7 +134,7 @@ static bool calibrate_and_note(struct interconnect *interconnect, const struct r
     if (is_measured) {
         record_add_note(record, "%s: scaled from the measured %s.", links, text_string(&measured));
     } else {
-        record_add_note(record, "%s, at an assumed %.0f%% of their ceiling.", links,
+        record_add_note(record, "%s, at an assumed %.0f%% of the ceiling.", links,
                         100 * USUAL_EFFICIENCY);
     }
     text_destroy(&measured);
@@ -164,8 +164,8 @@ static enum status read_with(struct interconnect *interconnect,
                                  first_known(found.cluster.rail_gbps, USUAL_RAIL_GBPS)),
         .nvlink_gbs = first_known(nvlink_gbs, PCIE_GBS),
     };
-    struct path inside = path_format("In a node of %g GPUs, %s links of %g GB/s", gpus,
-                                     nvlink_gbs > 0 ? "NVLink's" : "PCIe's", hardware->nvlink_gbs);
+    struct path inside = path_format("In a node of %g GPUs, %s at %g GB/s", gpus,
+                                     nvlink_gbs > 0 ? "NVLink" : "PCIe", hardware->nvlink_gbs);
     struct path across = path_format("Between nodes, %g rails of %g Gb/s%s", hardware->rails,
                                      hardware->rail_gbps, rails > 0 ? "" : " (assumed)");
     bool is_measured = calibrate_and_note(interconnect, run, REACH_NODE, inside.text, record);
