@@ -16,7 +16,7 @@ class FusingCases:
         return ["--preset", "tiny", "--data", data, "--max-length", 128, "--precision", precision]
 
     def translate(self, precision, fuse):
-        words = ["--synthetic", "--synthetic-vocab", 101, "--synthetic-length", 9, *small_model(64)]
+        words = ["--synthetic", "--synthetic-vocab", 104, "--synthetic-length", 9, *small_model(64)]
         words += ["--max-tokens", 256, "--max-update", 3, "--lr", 1e-3, "--no-save"]
         words += ["--dropout", 0.2, "--activation-dropout", 0.2, "--clip-norm", 0.1]
         words += ["--criterion", "label_smoothed_cross_entropy", "--label-smoothing", 0.1]

@@ -100,7 +100,7 @@ class ProfilingCases:
         self.assertAlmostEqual(moved / (LAYERS * sum(lengths) * 3 * MLP * 2), 1)
 
     def test_a_translator_is_profiled_with_its_cross_attention(self):
-        words = ["--synthetic", "--synthetic-vocab", 101, "--synthetic-length", 8, *small_model(64)]
+        words = ["--synthetic", "--synthetic-vocab", 104, "--synthetic-length", 8, *small_model(64)]
         words += ["--max-tokens", 128, "--max-update", 2, "--lr", 1e-3, "--no-save"]
         words += ["--device", self.device, "--fuse", "none", "--profile"]
         run = self.assay("mt", "train", *words, status=0)
