@@ -83,6 +83,17 @@ struct relu_args {
     void *gradient; /* backward only */
 };
 
+/* GELU(x) = x P(x), where P is the normal distribution function, here right to within 2^-20.
+ * Forward, output = GELU(input), and the two may be the same. Backward, `output` holds its own
+ * gradient, and becomes that of the input. */
+struct gelu_args {
+    enum element_type type;
+    size_t row_count;
+    size_t width;
+    const void *input;
+    void *output;
+};
+
 enum {
     BEST_LOGITS_MOST = 128,
 };
@@ -115,6 +126,10 @@ struct sublayer_ops {
     enum status (*relu_forward)(struct stream *stream, const struct relu_args *args,
                                 struct error *error);
     enum status (*relu_backward)(struct stream *stream, const struct relu_args *args,
+                                 struct error *error);
+    enum status (*gelu_forward)(struct stream *stream, const struct gelu_args *args,
+                                struct error *error);
+    enum status (*gelu_backward)(struct stream *stream, const struct gelu_args *args,
                                  struct error *error);
     enum status (*best_logits)(struct stream *stream, const struct best_logits_args *args,
                                struct error *error);

@@ -1,5 +1,5 @@
-/* Embeddings and ReLU. Each result is a few products of a sum of two terms, and so errs by a few
- * roundings of those terms' magnitudes. */
+/* Embeddings, ReLU and GELU. Each result is a few products of a sum of two terms, and so errs by a
+ * few roundings of those terms' magnitudes. */
 #include <math.h>
 
 #include "device/rig_sublayer.h"
@@ -8,6 +8,11 @@ DEFINE_LAUNCH(sublayer, embed_forward)
 DEFINE_LAUNCH(sublayer, embed_backward)
 DEFINE_LAUNCH(sublayer, relu_forward)
 DEFINE_LAUNCH(sublayer, relu_backward)
+DEFINE_LAUNCH(sublayer, gelu_forward)
+DEFINE_LAUNCH(sublayer, gelu_backward)
+
+/* Of the normal distribution function, as sublayer_ops.h promises it. */
+#define NORMAL_ERROR 0x1p-20
 
 enum {
     TABLE_ROWS = 11,
@@ -181,6 +186,97 @@ static void relus_gradient_passes_where_the_activation_did(void **state)
     trials_over_sentences(*state, 2, check_relu_backward);
 }
 
+static double normal_below(double x)
+{
+    return erfc(-x * M_SQRT1_2) / 2;
+}
+
+static double gelu_slope(double x)
+{
+    return normal_below(x) + x * exp(-x * x / 2) / sqrt(2 * M_PI);
+}
+
+static bool gelu_begin(struct trial *trial, struct rig *rig, const char *operation,
+                       enum element_type type, struct extent extent, unsigned form)
+{
+    return trial_begin(trial, rig, "%s %s, %zu rows of %zu, %s", operation, type_name(type),
+                       extent.rows, extent.width, texture_name(form)) &&
+           trial_takes_width(trial, extent.width);
+}
+
+static void check_gelu_forward(struct rig *rig, enum element_type type, struct extent extent,
+                               unsigned form)
+{
+    bool is_in_place = (form & 1) != 0;
+    struct trial trial;
+    if (!gelu_begin(&trial, rig, is_in_place ? "gelu_forward in place" : "gelu_forward", type,
+                    extent, form)) {
+        return;
+    }
+    struct matrix *input = rows_create(&trial, "input", type, extent, form);
+    struct matrix *output =
+        is_in_place ? input : matrix_create(&trial, "output", type, extent.rows, extent.width);
+    for (size_t row = 0; row < extent.rows; row++) {
+        for (size_t column = 0; column < extent.width; column++) {
+            double x = matrix_row(input, row)[column];
+            matrix_expect(output, row, column, x * normal_below(x),
+                          (NORMAL_ERROR + ROUNDING) * fabs(x) + UNDERFLOW);
+        }
+    }
+    trial_run(&trial, launch_gelu_forward,
+              &(struct gelu_args){type, extent.rows, extent.width, input->device, output->device});
+}
+
+static void gelu_weighs_each_value_by_the_normal_distribution(void **state)
+{
+    trials_over_sentences(*state, 2, check_gelu_forward);
+}
+
+/* The slope's second term is below a quarter, and is the density times x. */
+static void check_gelu_backward(struct rig *rig, enum element_type type, struct extent extent,
+                                unsigned form)
+{
+    struct trial trial;
+    if (!gelu_begin(&trial, rig, "gelu_backward", type, extent, form)) {
+        return;
+    }
+    struct matrix *input = rows_create(&trial, "input", type, extent, form);
+    struct matrix *gradient = rows_create(&trial, "gradient", type, extent, 0);
+    for (size_t row = 0; row < extent.rows; row++) {
+        for (size_t column = 0; column < extent.width; column++) {
+            double incoming = matrix_row(gradient, row)[column];
+            matrix_expect(gradient, row, column,
+                          incoming * gelu_slope(matrix_row(input, row)[column]),
+                          (NORMAL_ERROR + 8 * ROUNDING) * fabs(incoming) + UNDERFLOW);
+        }
+    }
+    trial_run(
+        &trial, launch_gelu_backward,
+        &(struct gelu_args){type, extent.rows, extent.width, input->device, gradient->device});
+}
+
+static void gelus_gradient_follows_its_slope(void **state)
+{
+    trials_over_sentences(*state, 1, check_gelu_backward);
+}
+
+static double gelu_at(void *context)
+{
+    const double *x = context;
+    return *x * normal_below(*x);
+}
+
+static void the_references_slope_is_that_of_gelu(void **state)
+{
+    (void)state;
+    double points[9];
+    fill_irregular(points, COUNT_OF(points), 1);
+    for (size_t index = 0; index < COUNT_OF(points); index++) {
+        double slope = gelu_slope(points[index]);
+        assert_gradient(gelu_at, &points[index], &points[index], &slope, 1);
+    }
+}
+
 int run_sublayer_tests(struct rig *rig)
 {
     const struct CMUnitTest tests[] = {
@@ -188,6 +284,9 @@ int run_sublayer_tests(struct rig *rig)
         cmocka_unit_test_prestate(an_embeddings_gradient_passes_the_same_mask, rig),
         cmocka_unit_test_prestate(relu_keeps_what_is_positive_or_nan, rig),
         cmocka_unit_test_prestate(relus_gradient_passes_where_the_activation_did, rig),
+        cmocka_unit_test_prestate(gelu_weighs_each_value_by_the_normal_distribution, rig),
+        cmocka_unit_test_prestate(gelus_gradient_follows_its_slope, rig),
+        cmocka_unit_test(the_references_slope_is_that_of_gelu),
     };
     return cmocka_run_group_tests_name("sublayer", tests, NULL, NULL);
 }

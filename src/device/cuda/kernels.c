@@ -54,5 +54,7 @@ const struct sublayer_ops cuda_sublayer_ops = {
     .layer_norm_backward = cuda_layer_norm_backward,
     .relu_forward = cuda_relu_forward,
     .relu_backward = cuda_relu_backward,
+    .gelu_forward = cuda_gelu_forward,
+    .gelu_backward = cuda_gelu_backward,
     .best_logits = cuda_best_logits,
 };

@@ -71,6 +71,12 @@ enum status cuda_relu_forward(struct stream *stream, const struct relu_args *arg
 enum status cuda_relu_backward(struct stream *stream, const struct relu_args *args,
                                struct error *error);
 
+/* gelu.cu */
+enum status cuda_gelu_forward(struct stream *stream, const struct gelu_args *args,
+                              struct error *error);
+enum status cuda_gelu_backward(struct stream *stream, const struct gelu_args *args,
+                               struct error *error);
+
 /* best_logits.cu */
 enum status cuda_best_logits(struct stream *stream, const struct best_logits_args *args,
                              struct error *error);

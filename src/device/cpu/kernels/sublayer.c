@@ -225,6 +225,63 @@ static enum status relu_backward(struct stream *stream, const struct relu_args *
     return STATUS_OK;
 }
 
+/* The normal distribution function, and its density. */
+struct normal {
+    vector below;
+    vector density;
+};
+
+/* By formula 26.2.17 of Abramowitz and Stegun, which is within 7.5e-8. */
+ALWAYS_INLINE struct normal normal_at(vector x)
+{
+    static const float factors[] = {1.330274429F, -1.821255978F, 1.781477937F, -0.356563782F,
+                                    0.319381530F};
+    vector density = vector_exp(-0.5F * x * x) * (float)(M_2_SQRTPI * M_SQRT1_2 / 2);
+    vector ratio = 1 / (1 + 0.2316419F * vector_select(x < 0, -x, x));
+    vector series = vector_of(0);
+    for (size_t index = 0; index < sizeof factors / sizeof *factors; index++) {
+        series = (series + factors[index]) * ratio;
+    }
+    vector tail = density * series;
+    return (struct normal){vector_select(x < 0, tail, 1 - tail), density};
+}
+
+static enum status gelu_forward(struct stream *stream, const struct gelu_args *args,
+                                struct error *error)
+{
+    (void)error;
+    size_t width = args->width;
+#pragma omp parallel for num_threads(threads_for(stream, args->row_count * args->width))
+    for (size_t row = 0; row < args->row_count; row++) {
+        struct row input = row_at(args->input, args->type, row * width, width);
+        struct row output = row_at(args->output, args->type, row * width, width);
+        for (size_t column = 0; column < width; column += LANES) {
+            vector x = row_load(input, column);
+            row_store(output, column, x * normal_at(x).below);
+        }
+    }
+    return STATUS_OK;
+}
+
+static enum status gelu_backward(struct stream *stream, const struct gelu_args *args,
+                                 struct error *error)
+{
+    (void)error;
+    size_t width = args->width;
+#pragma omp parallel for num_threads(threads_for(stream, args->row_count * args->width))
+    for (size_t row = 0; row < args->row_count; row++) {
+        struct row input = row_at(args->input, args->type, row * width, width);
+        struct row gradient = row_at(args->output, args->type, row * width, width);
+        for (size_t column = 0; column < width; column += LANES) {
+            vector x = row_load(input, column);
+            struct normal normal = normal_at(x);
+            vector slope = vector_multiply_add(x, normal.density, normal.below);
+            row_store(gradient, column, slope * row_load(gradient, column));
+        }
+    }
+    return STATUS_OK;
+}
+
 static void best_logits_row(const struct best_logits_args *args, size_t row)
 {
     struct row logits = row_at(args->logits, args->type, row * args->width, args->width);
@@ -258,5 +315,7 @@ const struct sublayer_ops VARIANT(cpu_sublayer_ops) = {
     .layer_norm_backward = layer_norm_backward,
     .relu_forward = relu_forward,
     .relu_backward = relu_backward,
+    .gelu_forward = gelu_forward,
+    .gelu_backward = gelu_backward,
     .best_logits = best_logits,
 };
