@@ -1,9 +1,8 @@
 #include "model/config.h"
 
-#include <math.h>
-
 #include "base/file.h"
 #include "base/memory.h"
+#include "model/config_keys.h"
 
 /* With these bounds no product of sizes can overflow. */
 enum {
@@ -27,11 +26,7 @@ static const struct family {
     {"qwen3", "Qwen3ForCausalLM", 128, 32768, true, false, false},
 };
 
-/* Keys that change what a model computes, and the one value of each, beside null, that we run. */
-static const struct restriction {
-    const char *key;
-    const char *allowed;
-} restrictions[] = {
+static const struct key_restriction restrictions[] = {
     {"hidden_act", "\"silu\""},
     {"attention_dropout", "0"},
     {"use_sliding_window", "false"},
@@ -49,28 +44,13 @@ static const struct restriction {
     {"auto_map", "null"},
 };
 
-static enum status refuse(const char *key, json_object *value, struct error *error)
-{
-    return FAIL(error, STATUS_BAD_INPUT, "%s is %.200s, which assay does not implement", key,
-                json_to_line(value));
-}
-
 static enum status check_restrictions(json_object *source, struct error *error)
 {
-    for (size_t index = 0; index < COUNT_OF(restrictions); index++) {
-        json_object *value = json_get(source, restrictions[index].key);
-        json_object *allowed = json_tokener_parse(restrictions[index].allowed);
-        bool is_allowed = value == NULL || json_object_equal(value, allowed) ||
-                          json_number(value) == json_number(allowed);
-        json_object_put(allowed);
-        if (!is_allowed) {
-            return refuse(restrictions[index].key, value, error);
-        }
-    }
+    TRY(key_check_restrictions(source, restrictions, COUNT_OF(restrictions), error));
     json_object *layer_types = json_get(source, "layer_types");
     for (size_t index = 0; index < json_length(layer_types); index++) {
         if (!string_equal(json_object_get_string(json_at(layer_types, index)), "full_attention")) {
-            return refuse("one of layer_types", json_at(layer_types, index), error);
+            return key_refuse("one of layer_types", json_at(layer_types, index), error);
         }
     }
     return STATUS_OK;
@@ -86,36 +66,12 @@ static enum status find_family(json_object *source, const struct family **family
             bool is_causal =
                 architecture == NULL ||
                 string_equal((*family)->architecture, json_object_get_string(architecture));
-            return is_causal ? STATUS_OK : refuse("architectures", architecture, error);
+            return is_causal ? STATUS_OK : key_refuse("architectures", architecture, error);
         }
     }
     return FAIL(error, STATUS_BAD_INPUT,
                 "model_type is %.100s, and assay implements only llama, qwen2 and qwen3",
                 name != NULL ? name : "missing");
-}
-
-/* `*size` holds the default, or 0 if the key is required. */
-static enum status read_size(json_object *source, const char *key, size_t largest, size_t *size,
-                             struct error *error)
-{
-    double value = json_get(source, key) != NULL ? json_get_number(source, key) : (double)*size;
-    if (!(value >= 1 && value <= (double)largest && value == floor(value))) {
-        return FAIL(error, STATUS_BAD_INPUT, "%s must be a whole number from 1 to %zu", key,
-                    largest);
-    }
-    *size = (size_t)value;
-    return STATUS_OK;
-}
-
-static enum status read_fraction(json_object *source, const char *key, double fallback,
-                                 float *fraction, struct error *error)
-{
-    double value = json_get(source, key) != NULL ? json_get_number(source, key) : fallback;
-    if (!(value >= 0 && value <= 1)) {
-        return FAIL(error, STATUS_BAD_INPUT, "%s must be a number from 0 to 1", key);
-    }
-    *fraction = (float)value;
-    return STATUS_OK;
 }
 
 static enum status read_flag(json_object *source, const char *key, bool *flag, struct error *error)
@@ -131,19 +87,19 @@ static enum status read_flag(json_object *source, const char *key, bool *flag, s
 static enum status read_sizes(json_object *source, const struct family *family,
                               struct decoder_config *config, struct error *error)
 {
-    TRY(read_size(source, "vocab_size", LARGEST_SIZE, &config->vocabulary_size, error));
-    TRY(read_size(source, "hidden_size", LARGEST_SIZE, &config->width, error));
-    TRY(read_size(source, "intermediate_size", LARGEST_SIZE, &config->mlp_width, error));
-    TRY(read_size(source, "num_hidden_layers", LARGEST_COUNT, &config->layer_count, error));
-    TRY(read_size(source, "num_attention_heads", LARGEST_COUNT, &config->query_heads, error));
+    TRY(key_read_size(source, "vocab_size", LARGEST_SIZE, &config->vocabulary_size, error));
+    TRY(key_read_size(source, "hidden_size", LARGEST_SIZE, &config->width, error));
+    TRY(key_read_size(source, "intermediate_size", LARGEST_SIZE, &config->mlp_width, error));
+    TRY(key_read_size(source, "num_hidden_layers", LARGEST_COUNT, &config->layer_count, error));
+    TRY(key_read_size(source, "num_attention_heads", LARGEST_COUNT, &config->query_heads, error));
     config->key_heads = config->query_heads;
-    TRY(read_size(source, "num_key_value_heads", LARGEST_COUNT, &config->key_heads, error));
+    TRY(key_read_size(source, "num_key_value_heads", LARGEST_COUNT, &config->key_heads, error));
     config->head_size =
         family->head_size > 0 ? family->head_size : config->width / config->query_heads;
-    TRY(read_size(source, "head_dim", LARGEST_COUNT, &config->head_size, error));
+    TRY(key_read_size(source, "head_dim", LARGEST_COUNT, &config->head_size, error));
     config->most_positions = family->most_positions;
-    TRY(read_size(source, "max_position_embeddings", LARGEST_POSITION, &config->most_positions,
-                  error));
+    TRY(key_read_size(source, "max_position_embeddings", LARGEST_POSITION, &config->most_positions,
+                      error));
     if (config->query_heads % config->key_heads != 0) {
         return FAIL(error, STATUS_BAD_INPUT,
                     "num_attention_heads must be a multiple of num_key_value_heads");
@@ -176,8 +132,8 @@ enum status config_parse(json_object *source, struct decoder_config *config, str
     TRY(read_sizes(source, family, config, error));
     TRY(read_biases(source, family, config, error));
     TRY(read_flag(source, "tie_word_embeddings", &config->ties_embeddings, error));
-    TRY(read_fraction(source, "rms_norm_eps", 1e-6, &config->norm_epsilon, error));
-    TRY(read_fraction(source, "initializer_range", 0.02, &config->deviation, error));
+    TRY(key_read_fraction(source, "rms_norm_eps", 1e-6, &config->norm_epsilon, error));
+    TRY(key_read_fraction(source, "initializer_range", 0.02, &config->deviation, error));
     double padding_id = json_get_number(source, "pad_token_id");
     bool has_padding = padding_id >= 0 && padding_id < (double)config->vocabulary_size;
     config->padding_id = has_padding ? (int32_t)padding_id : -1;

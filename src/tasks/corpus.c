@@ -51,8 +51,9 @@ static enum status flush(struct builder *builder, struct error *error)
     return STATUS_OK;
 }
 
-static void add_to_index(struct builder *builder, const struct chat_sample *sample)
+static void add_to_index(struct builder *builder, const struct scanned_sample *scanned)
 {
+    const struct chat_sample *sample = scanned->sample;
     struct corpus *corpus = builder->corpus;
     struct corpus_store *store = corpus->store;
     size_t index = corpus->sample_count++;
@@ -63,6 +64,10 @@ static void add_to_index(struct builder *builder, const struct chat_sample *samp
     corpus->supervised_counts[index] = (uint32_t)sample->supervised_count;
     store->starts[index] = builder->token_count;
     builder->token_count += sample->tokens.count;
+    if (scanned->input_length > 0) {
+        corpus->input_lengths = memory_grow(corpus->input_lengths, index, sizeof(uint32_t));
+        corpus->input_lengths[index] = (uint32_t)scanned->input_length;
+    }
 }
 
 static enum status store_sample(void *context, const struct scanned_sample *scanned,
@@ -77,7 +82,7 @@ static enum status store_sample(void *context, const struct scanned_sample *scan
         return FAIL(error, STATUS_BAD_INPUT, "the data has more than %" PRIu32 " samples; split it",
                     UINT32_MAX);
     }
-    add_to_index(builder, sample);
+    add_to_index(builder, scanned);
     struct text *pending = &builder->pending;
     size_t start = pending->length;
     for (size_t position = 0; position < sample->tokens.count; position++) {
@@ -91,6 +96,18 @@ static enum status store_sample(void *context, const struct scanned_sample *scan
     return pending->length >= PENDING_BYTES ? flush(builder, error) : STATUS_OK;
 }
 
+static const char *remedy_for(const struct corpus_request *request,
+                              const struct corpus_counts *counts)
+{
+    if (request->inputs == NULL) {
+        return counts->dropped > 0 ? "raise --max-length"
+                                   : "loss falls on assistant turns, which assay tokenize shows";
+    }
+    return counts->dropped > 0
+               ? "raise --max-length, or let --overlong truncate cut inputs to the encoder's length"
+               : "each needs an input and a target, which in FASTA follows the name after '>'";
+}
+
 static enum status refuse_empty(const struct corpus_request *request,
                                 const struct corpus_counts *counts, struct error *error)
 {
@@ -98,9 +115,7 @@ static enum status refuse_empty(const struct corpus_request *request,
                 "%s gives no sample: of %" PRIu64 " rows, %" PRIu64 " have nothing to supervise "
                 "and %" PRIu64 " are over %zu tokens (the longest has %" PRIu64 "); %s",
                 request->path, counts->rows, counts->empty, counts->dropped, request->max_length,
-                counts->longest,
-                counts->dropped > 0 ? "raise --max-length"
-                                    : "loss falls on assistant turns, which assay tokenize shows");
+                counts->longest, remedy_for(request, counts));
 }
 
 static enum status build(struct builder *builder, const struct corpus_request *request,
@@ -163,5 +178,6 @@ void corpus_destroy(struct corpus *corpus)
     free(corpus->store);
     free(corpus->lengths);
     free(corpus->supervised_counts);
+    free(corpus->input_lengths);
     free(corpus);
 }

@@ -8,6 +8,7 @@
 #include "base/progress.h"
 
 struct chat_encoder;
+struct input_frame;
 
 enum overlong_policy {
     OVERLONG_TRUNCATE, /* keep its start, unless no supervised token is left */
@@ -17,6 +18,14 @@ enum overlong_policy {
 /* As --overlong spells them; NULL-terminated. */
 extern const char *const overlong_names[];
 
+/* For a projector, whose rows are FASTA, or JSON with these two fields. An over-long sample is cut
+ * at the end of its input, so that it keeps its target. */
+struct input_request {
+    const struct input_frame *frame;
+    const char *input_field;
+    const char *target_field;
+};
+
 struct corpus_request {
     const char *path;
     struct chat_encoder *encoder; /* NULL if the model has no tokenizer: then only ids are read */
@@ -24,7 +33,8 @@ struct corpus_request {
     size_t max_length;
     enum overlong_policy overlong;
     const char *scratch_folder;
-    struct progress *progress; /* may be NULL */
+    struct progress *progress;          /* may be NULL */
+    const struct input_request *inputs; /* NULL, but for a projector */
 };
 
 /* Every row of the file is in these counts. A chat can give several samples. */
@@ -41,16 +51,21 @@ struct corpus_counts {
     /* Supervised turns whose reasoning, or whose tool calls, the template did not write. */
     uint64_t lost_reasoning;
     uint64_t lost_tool_calls;
+
+    /* Of a projector's kept inputs, and those among them that its encoder has no token for. */
+    uint64_t characters;
+    uint64_t unknown_characters;
 };
 
 struct corpus {
-    const char *format; /* "messages", "prompt-completion", "sharegpt", "alpaca", "text" or "ids" */
+    const char *format; /* such as "messages" or "fasta" */
     struct corpus_counts counts;
     struct digest file_digest;  /* of the file as it is on disk */
     struct digest token_digest; /* of the kept samples' tokens and marks, in order */
     size_t sample_count;        /* at least 1 */
     uint32_t *lengths;          /* each at least 2 */
     uint32_t *supervised_counts;
+    uint32_t *input_lengths; /* in characters; NULL, but for a projector */
 
     struct corpus_store *store;
 };

@@ -70,6 +70,11 @@ static enum status encode_object(const struct corpus_request *request, json_obje
                                  struct job *job)
 {
     struct error *error = &job->error;
+    struct row_context context = {request->encoder, request->vocabulary_size, request->inputs};
+    if (request->inputs != NULL) {
+        job->format = job->row.layout == ROWS_OF_FASTA ? &fasta_format : &fields_format;
+        return job->format->encode(object, &context, &job->samples, error);
+    }
     TRY(data_format_recognize(object, &job->format, error));
     if (job->format->needs_tokenizer && request->encoder == NULL) {
         return FAIL(error, STATUS_BAD_INPUT,
@@ -77,7 +82,6 @@ static enum status encode_object(const struct corpus_request *request, json_obje
                     "model that has one, or give {\"input_ids\": [...]}",
                     job->format->name);
     }
-    struct row_context context = {request->encoder, request->vocabulary_size};
     TRY(job->format->encode(object, &context, &job->samples, error));
     return check_ids(&job->samples, request->vocabulary_size, error);
 }
@@ -115,6 +119,23 @@ static size_t count_supervised(const struct chat_sample *sample)
     return count;
 }
 
+static enum sample_fate fit_input(const struct corpus_request *request, struct chat_sample *sample)
+{
+    const struct input_frame *frame = request->inputs->frame;
+    size_t characters = frame_count_input(frame, sample).characters;
+    size_t others = sample->tokens.count - characters;
+    size_t room = request->max_length > others ? request->max_length - others : 0;
+    room = room < frame->most_characters ? room : frame->most_characters;
+    if (characters <= room) {
+        return SAMPLE_WHOLE;
+    }
+    if (request->overlong == OVERLONG_DROP || room == 0) {
+        return SAMPLE_DROPPED;
+    }
+    frame_cut_input(frame, sample, characters - room);
+    return SAMPLE_TRUNCATED;
+}
+
 static enum sample_fate fit_sample(const struct corpus_request *request, struct chat_sample *sample)
 {
     if (sample->tokens.count > 0) {
@@ -123,6 +144,9 @@ static enum sample_fate fit_sample(const struct corpus_request *request, struct 
     sample->supervised_count = count_supervised(sample);
     if (sample->supervised_count == 0) {
         return SAMPLE_EMPTY;
+    }
+    if (request->inputs != NULL) {
+        return fit_input(request, sample);
     }
     if (sample->tokens.count <= request->max_length) {
         return SAMPLE_WHOLE;
@@ -151,6 +175,12 @@ static enum status deliver_sample(struct corpus_scan *scan, size_t line, struct 
     if (sample_is_kept(&scanned)) {
         counts->tokens += sample->tokens.count;
         counts->supervised_tokens += sample->supervised_count;
+    }
+    if (sample_is_kept(&scanned) && scan->request->inputs != NULL) {
+        struct input_counts input = frame_count_input(scan->request->inputs->frame, sample);
+        scanned.input_length = input.characters;
+        counts->characters += input.characters;
+        counts->unknown_characters += input.unknown;
     }
     return scan->visit(scan->context, &scanned, error);
 }
@@ -214,7 +244,8 @@ enum status corpus_scan_run(struct corpus_scan *scan, struct error *error)
         return FAIL(error, STATUS_BAD_INPUT, "--max-length must be 2 or more");
     }
     struct row_reader reader;
-    TRY(row_reader_open(request->path, &reader, error));
+    TRY(row_reader_open(request->path, request->inputs != NULL ? ROWS_OF_FASTA : ROWS_OF_TEXT,
+                        &reader, error));
     size_t thread_count = (size_t)omp_get_max_threads();
     struct batch batch = {.most_rows = thread_count * BATCH_ROWS_A_THREAD,
                           .most_bytes = thread_count * BATCH_BYTES_A_THREAD};

@@ -16,7 +16,8 @@ enum sample_fate {
 struct scanned_sample {
     size_t line;
     enum sample_fate fate;
-    size_t full_length; /* in tokens, before any cut */
+    size_t full_length;  /* in tokens, before any cut */
+    size_t input_length; /* of a projector's kept sample, in characters; otherwise 0 */
 
     /* Its tokens, marks and their count are as training gets them: cut, and with the first token
      * unsupervised. Its text and spans are the encoder's, uncut; ready-made ids have neither. */

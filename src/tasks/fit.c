@@ -75,6 +75,9 @@ static bool suggest_variant(const struct language *language, enum precision prec
     variant.compute.mesh = language->compute.mesh;
     variant.compute.device = language->compute.device;
     variant.compute.type = precision_input_type(precision);
+    if (language->projection != NULL) {
+        variant.projection = projection_create(&language->projection->design);
+    }
     struct text own = {0};
     text_append(&own, precision != language->compute.precision ? " --precision bf16" : "");
     text_append(&own,

@@ -2,11 +2,13 @@
  */
 #pragma once
 
-#include "text/chat.h"
+#include "tasks/corpus.h"
+#include "tasks/projector_frame.h"
 
 struct row_context {
     const struct chat_encoder *encoder; /* NULL only for a format that needs no tokenizer */
     size_t vocabulary_size;
+    const struct input_request *inputs; /* for a projector's formats */
 };
 
 struct data_format {
@@ -22,6 +24,10 @@ struct data_format {
 /* A key whose value is null counts as absent. */
 enum status data_format_recognize(json_object *row, const struct data_format **format,
                                   struct error *error);
+
+/* A projector's formats, which are asked for and never recognized. */
+extern const struct data_format fields_format;
+extern const struct data_format fasta_format;
 
 /* For the formats' own files ---------------------------------------------------------------- */
 

@@ -113,7 +113,8 @@ static enum status read_file(struct generate *generate, struct error *error)
 {
     const char *path = generate->settings->input;
     struct row_reader reader;
-    TRY(row_reader_open(string_equal(path, "-") ? "/dev/stdin" : path, &reader, error));
+    TRY(row_reader_open(string_equal(path, "-") ? "/dev/stdin" : path, ROWS_OF_TEXT, &reader,
+                        error));
     enum status status = STATUS_OK;
     for (bool has_more = true; status == STATUS_OK && has_more;) {
         struct row row = {0};

@@ -18,6 +18,10 @@ static enum status fill_batch(struct language *language, const struct hand *hand
         batch_add(batch, language->sample.ids, language->sample.targets, hand_length(hand, index),
                   weight);
     }
+    if (language->projection != NULL) {
+        TRY(projection_take_inputs(language->projection, &language->compute, batch->host.ids,
+                                   batch->token_count, error));
+    }
     return batch_upload(batch, &language->compute, language->decoder.config->padding_id, error);
 }
 
@@ -54,7 +58,12 @@ static enum status run_share(struct language *language, const struct hand *hand,
     for (size_t index = 0; index < share->pass_count; index++, pass.accumulates = true) {
         double loss_sum = 0;
         TRY(fill_batch(language, hand, share, index, 1 / (float)supervised_count, error));
-        TRY(pass_run(&pass, passes->trains, error));
+        if (language->projection != NULL) {
+            TRY(projection_run_pass(language->projection, &pass, passes->trains, error));
+            work->flops += language->projection->flops;
+        } else {
+            TRY(pass_run(&pass, passes->trains, error));
+        }
         TRY(batch_sum_losses(batch, &language->compute, &loss_sum, error));
         work->loss += loss_sum / (double)supervised_count;
         work->samples += batch->sequence_count;
@@ -116,6 +125,10 @@ static void lay_out(struct language *language, const struct language_plan *plan,
         .recompute = plan->recompute,
         .has_backward = decoder->tuning.trains_weights || decoder->tuning.lora_rank > 0,
     };
+    if (language->projection != NULL) {
+        activations.has_backward = language->projection->design.trains;
+        projection_lay_out(language->projection, compute, activations.token_capacity, arena);
+    }
     parameters_lay_out_among(&decoder->parameters, compute->type, compute->mesh, arena);
     optimizer_lay_out(&language->optimizer, arena);
     activations_lay_out(&language->activations, decoder, compute, &activations, arena);
@@ -146,6 +159,10 @@ enum status language_allocate(struct language *language, const struct language_p
                                               memory_allocate(plan->longest, sizeof(uint8_t))};
     language->workload = (struct workload){compute, &language->decoder.parameters, differentiate,
                                            language->held_out != NULL ? evaluate : NULL};
+    if (language->projection != NULL) {
+        language->workload.parameters = &language->projection->projector.parameters;
+        TRY(projection_prepare(language->projection, compute, error));
+    }
     TRY(batch_open(&language->batch, compute, error));
     return activations_prepare(&language->activations, &language->decoder, compute, error);
 }
@@ -161,6 +178,7 @@ void language_destroy(struct language *language)
     free(language->sample.targets);
     free(language->sample.marks);
     activations_destroy(&language->activations);
+    projection_destroy(language->projection);
     decoder_destroy(&language->decoder);
     compute_close(&language->compute);
     *language = (struct language){0};

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "tasks/feed.h"
+#include "tasks/projection.h"
 #include "train/optimizer.h"
 
 /* Start it as `{0}`; then declare, plan as often as is needed, and allocate. */
@@ -18,6 +19,9 @@ struct language {
     struct arena arena;
     struct sample_buffer sample;
     size_t pass_tokens;
+
+    /* NULL, but where a projector is what learns. Set it after declaring; the language owns it. */
+    struct projection *projection;
 
     struct feed *training; /* the caller's; either may be NULL */
     struct feed *held_out;

@@ -1,6 +1,7 @@
 #include "tasks/rows.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -62,8 +63,8 @@ static enum status choose_layout(struct row_reader *reader, struct error *error)
 {
     const char *path = reader->path;
     enum status status = refill(reader, error);
-    reader->is_json = status == STATUS_OK && starts_as_json(unread(reader));
-    if (!reader->is_json && has_extension(path, "@(csv|tsv|parquet|arrow|xlsx)")) {
+    bool is_json = status == STATUS_OK && starts_as_json(unread(reader));
+    if (!is_json && has_extension(path, "@(csv|tsv|parquet|arrow|xlsx)")) {
         return FAIL(error, STATUS_BAD_INPUT,
                     "%s is a table, which is not read; export it as JSONL, one object a line",
                     path);
@@ -73,13 +74,16 @@ static enum status choose_layout(struct row_reader *reader, struct error *error)
         return FAIL(error, STATUS_BAD_INPUT,
                     "%s is a Git LFS pointer, not the data; run 'git lfs pull'", path);
     }
-    reader->is_json = reader->is_json || has_extension(path, "@(json|jsonl|ndjson)");
+    if (is_json || has_extension(path, "@(json|jsonl|ndjson)")) {
+        reader->layout = ROWS_OF_JSON;
+    }
     return STATUS_OK;
 }
 
-enum status row_reader_open(const char *path, struct row_reader *reader, struct error *error)
+enum status row_reader_open(const char *path, enum row_layout otherwise, struct row_reader *reader,
+                            struct error *error)
 {
-    *reader = (struct row_reader){.path = path, .line = 1};
+    *reader = (struct row_reader){.path = path, .line = 1, .layout = otherwise};
     TRY(input_stream_open(path, &reader->stream, error));
     enum status status = choose_layout(reader, error);
     if (status != STATUS_OK) {
@@ -201,18 +205,84 @@ static enum status read_object(struct row_reader *reader, struct row *row, struc
     return STATUS_OK;
 }
 
+/* Passes over what may start a line of FASTA and means nothing: indents, blank lines, comments, and
+ * the byte order marks of files that were joined. */
+static enum status skip_fasta_filler(struct row_reader *reader, struct error *error)
+{
+    bool is_in_comment = false;
+    TRY(refill(reader, error));
+    while (*unread(reader) != '\0') {
+        const char *next = unread(reader);
+        is_in_comment = *next == ';' || *next == '#' || (is_in_comment && *next != '\n');
+        if (!is_in_comment && strchr(WHITE_SPACE, *next) == NULL &&
+            !string_starts_with(next, BYTE_ORDER_MARK)) {
+            break;
+        }
+        reader->line += *next == '\n';
+        reader->offset += string_character_length(next);
+        TRY(refill(reader, error));
+    }
+    return STATUS_OK;
+}
+
+/* The row is the record's first line, a line break, and the rest of its lines joined. */
+static enum status read_fasta(struct row_reader *reader, struct row *row, struct error *error)
+{
+    if (*unread(reader) != '>') {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "%s:%zu: '%.*s' starts neither a record of FASTA, as in '>name description', "
+                    "nor a JSON object",
+                    reader->path, reader->line, excerpt_length(unread(reader)), unread(reader));
+    }
+    TRY(read_line(reader, row, error));
+    text_append(&row->text, "\n");
+    TRY(skip_fasta_filler(reader, error));
+    while (*unread(reader) != '\0' && *unread(reader) != '>') {
+        TRY(read_line(reader, row, error));
+        TRY(skip_fasta_filler(reader, error));
+    }
+    return STATUS_OK;
+}
+
 enum status row_reader_next(struct row_reader *reader, struct row *row, struct error *error)
 {
-    *row = (struct row){.is_json = reader->is_json};
+    *row = (struct row){.layout = reader->layout};
     TRY(refill(reader, error));
-    if (reader->is_json) {
+    if (reader->layout == ROWS_OF_JSON) {
         TRY(skip_to_object(reader, error));
+    } else if (reader->layout == ROWS_OF_FASTA) {
+        TRY(skip_fasta_filler(reader, error));
     }
     if (*unread(reader) == '\0') {
         return STATUS_OK;
     }
     row->line = reader->line;
-    return reader->is_json ? read_object(reader, row, error) : read_line(reader, row, error);
+    switch (reader->layout) {
+    case ROWS_OF_JSON:
+        return read_object(reader, row, error);
+    case ROWS_OF_FASTA:
+        return read_fasta(reader, row, error);
+    default:
+        return read_line(reader, row, error);
+    }
+}
+
+/* A '>' among the letters is where a file without a last line break was joined to the next. */
+static enum status parse_fasta(const struct row *row, json_object **object, struct error *error)
+{
+    const char *sequence = strchr(row->text.data, '\n') + 1;
+    if (strchr(sequence, '>') != NULL) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "this record's sequence has a '>' in it; start each record on a new line");
+    }
+    char *heading = string_format("%.*s", (int)(sequence - row->text.data), row->text.data);
+    char *name = string_trim(heading + 1);
+    const char *description = string_trim(name + strcspn(name, WHITE_SPACE));
+    *object = json_object_new_object();
+    json_set(*object, FASTA_SEQUENCE_KEY, json_object_new_string(sequence));
+    json_set(*object, FASTA_DESCRIPTION_KEY, json_object_new_string(description));
+    free(heading);
+    return STATUS_OK;
 }
 
 enum status row_parse(const struct row *row, json_object **object, size_t *line,
@@ -220,7 +290,10 @@ enum status row_parse(const struct row *row, json_object **object, size_t *line,
 {
     const char *text = text_string(&row->text);
     *line = row->line;
-    if (!row->is_json) {
+    if (row->layout == ROWS_OF_FASTA) {
+        return parse_fasta(row, object, error);
+    }
+    if (row->layout == ROWS_OF_TEXT) {
         *object = json_object_new_object();
         json_set(*object, "text", json_object_new_string(text));
         return STATUS_OK;

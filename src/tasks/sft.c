@@ -55,6 +55,7 @@ enum status sft_declare(struct sft *sft, struct error *error)
     TRY(language_declare(&sft->language, sft->venue.device, precision, &sft->config, &tuning,
                          error));
     TRY(fusion_apply(&sft->language.compute, settings->fuse, error));
+    TRY(sft_projector_declare(sft, error));
     if (sft->weights == NULL) {
         return STATUS_OK;
     }
@@ -97,6 +98,7 @@ static enum status read_corpus(struct sft *sft, const char *path, struct corpus 
         .overlong = (enum overlong_policy)settings->overlong,
         .scratch_folder = sft->folder,
         .progress = &sft->progress,
+        .inputs = settings->tuning == TUNING_PROJECTOR ? &sft->projector.inputs : NULL,
     };
     if (path != NULL) {
         TRY(corpus_create(&request, corpus, error));
@@ -201,6 +203,7 @@ static enum status place_model(struct sft *sft, struct error *error)
     if (sft->weights != NULL) {
         TRY(load_weights(sft, error));
     }
+    TRY(sft_projector_load(sft, error));
     return compute_wait(&language->compute, error);
 }
 
@@ -220,6 +223,7 @@ static json_object *identity_of(const struct sft *sft)
     json_set(identity, "--seed", json_object_new_uint64(settings->seed));
     json_set_string(identity, "--train", tuning_names[settings->tuning]);
     json_set_number(identity, "--lora-alpha", settings->lora_alpha);
+    sft_projector_identify(sft, identity);
     return identity;
 }
 
@@ -254,9 +258,11 @@ static enum status resume(struct sft *sft, struct error *error)
 
 enum status sft_read(struct sft *sft, struct error *error)
 {
+    TRY(sft_projector_read(sft, error));
     TRY(read_model(sft, error));
     TRY(sft_declare(sft, error));
     TRY(read_tokenizer(sft, error));
+    TRY(sft_projector_frame(sft, error));
     return sft_read_data(sft, error);
 }
 
@@ -300,6 +306,7 @@ void sft_destroy(struct sft *sft)
     corpus_destroy(sft->training_corpus);
     corpus_destroy(sft->held_out_corpus);
     strings_destroy(&sft->lora_targets);
+    sft_projector_destroy(&sft->projector);
     chat_encoder_destroy(sft->encoder);
     safetensors_close(sft->weights);
     config_destroy(&sft->config);

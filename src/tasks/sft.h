@@ -6,6 +6,7 @@
 #include "model/safetensors.h"
 #include "net/hub.h"
 #include "tasks/language.h"
+#include "tasks/sft_projector.h"
 #include "tasks/sft_settings.h"
 #include "train/loop.h"
 
@@ -26,6 +27,7 @@ struct sft {
     struct path tokenizer_folder; /* empty without a tokenizer */
     struct chat_encoder *encoder;
     struct strings lora_targets;
+    struct sft_projector projector;
 
     struct corpus *training_corpus;
     struct corpus *held_out_corpus;

@@ -45,6 +45,29 @@ static void note_losses(struct sft *sft, struct record *record, const char *name
     }
 }
 
+static void describe_inputs(struct sft *sft, struct record *record, const char *stem,
+                            const char *name, const struct corpus_counts *counts)
+{
+    add(sft, record, path_format("%s.characters", stem).text, (double)counts->characters, "", NULL);
+    add(sft, record, path_format("%s.unknown_characters", stem).text,
+        (double)counts->unknown_characters, "", NULL);
+    if (counts->unknown_characters > 0) {
+        note(sft, record,
+             path_format("In %s, %" PRIu64 " of %" PRIu64 " input characters are not in the "
+                         "encoder's vocabulary, and are read as its unknown token.",
+                         name, counts->unknown_characters, counts->characters));
+    }
+}
+
+static struct path describe_limit(const struct sft *sft)
+{
+    if (sft->language.projection == NULL) {
+        return path_format("%" PRId64 " tokens", sft->settings->max_length);
+    }
+    return path_format("%" PRId64 " tokens or %zu input characters", sft->settings->max_length,
+                       sft->projector.frame.most_characters);
+}
+
 static void describe_corpus(struct sft *sft, struct record *record, const char *stem,
                             const char *path, const struct corpus *corpus)
 {
@@ -69,12 +92,15 @@ static void describe_corpus(struct sft *sft, struct record *record, const char *
                  counts->supervised_tokens);
     if (counts->truncated + counts->dropped > 0) {
         note(sft, record,
-             path_format("Samples of %s over %" PRId64 " tokens: %" PRIu64 " cut short, %" PRIu64
+             path_format("Samples of %s over %s: %" PRIu64 " cut short, %" PRIu64
                          " left out. The longest has %" PRIu64 ".",
-                         path_name(path), sft->settings->max_length, counts->truncated,
+                         path_name(path), describe_limit(sft).text, counts->truncated,
                          counts->dropped, counts->longest));
     }
     note_losses(sft, record, path_name(path), counts);
+    if (sft->language.projection != NULL) {
+        describe_inputs(sft, record, stem, path_name(path), counts);
+    }
 }
 
 static enum status add_input(struct record *record, const char *path, struct error *error)
@@ -83,6 +109,26 @@ static enum status add_input(struct record *record, const char *path, struct err
     TRY(digest_file(path, &digest, error));
     record_add_input(record, &(struct input){path, digest.hex});
     return STATUS_OK;
+}
+
+static enum status describe_encoder(struct sft *sft, struct record *record, struct error *error)
+{
+    const struct encoder_source *source = &sft->projector.encoder;
+    json_object *encoder = json_add_object(record->environment, "encoder");
+    json_set_string(encoder, "name", sft->settings->encoder);
+    json_set_string(encoder, "weights_sha256", source->weights != NULL ? source->digest.hex : NULL);
+    add(sft, record, "encoder.parameters",
+        (double)parameters_total_length(&sft->language.projection->encoder.parameters, false), "",
+        NULL);
+    if (sft->encoder == NULL) {
+        note(sft, record, path_format("Without a --tokenizer, each byte of a target is a token."));
+    }
+    if (source->is_preset) {
+        note(sft, record,
+             path_format("The encoder %s is a preset, with random weights.", source->name.text));
+        return STATUS_OK;
+    }
+    return add_input(record, path_join(sft->settings->encoder, CONFIG_FILE).text, error);
 }
 
 static enum status describe_model(struct sft *sft, struct record *record, struct error *error)
@@ -97,7 +143,10 @@ static enum status describe_model(struct sft *sft, struct record *record, struct
     add(sft, record, "model.parameters", (double)parameters_total_length(parameters, false), "",
         NULL);
     add(sft, record, "model.trainable_parameters",
-        (double)parameters_total_length(parameters, true), "", NULL);
+        (double)parameters_total_length(sft->language.workload.parameters, true), "", NULL);
+    if (sft->language.projection != NULL) {
+        TRY(describe_encoder(sft, record, error));
+    }
     if ((size_t)settings->max_length > sft->config.most_positions) {
         note(sft, record,
              path_format("--max-length is beyond the model's %zu positions.",

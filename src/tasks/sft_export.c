@@ -70,6 +70,9 @@ static enum status write_draft(struct sft *sft, const char *folder, struct error
         folder_remove(folder);
         TRY(folder_create(folder, error));
     }
+    if (settings->tuning == TUNING_PROJECTOR) {
+        return sft_projector_save(sft, folder, error);
+    }
     /* A preset's random weights exist nowhere else, so its adapter alone would be of no use. */
     if (settings->tuning == TUNING_LORA && !settings->merges && settings->model != NULL) {
         TRY(weights_save_adapter(&language->decoder, &language->compute, base_name(sft).text,

@@ -4,9 +4,13 @@
 
 #include "base/suggest.h"
 #include "model/decoder.h"
+#include "model/projector.h"
 
-#define FULL_LEARNING_RATE 1e-5
-#define LORA_LEARNING_RATE 1e-4
+static const double default_learning_rates[] = {
+    [TUNING_FULL] = 1e-5,
+    [TUNING_LORA] = 1e-4,
+    [TUNING_PROJECTOR] = 1e-3,
+};
 
 enum {
     DEFAULT_RANK = 16,
@@ -14,7 +18,7 @@ enum {
     LARGEST_BATCH = 1 << 30,
 };
 
-const char *const tuning_names[] = {"full", "lora", NULL};
+const char *const tuning_names[] = {"full", "lora", "projector", NULL};
 const char *const number_format_names[] = {"fp32", "bf16", NULL};
 
 static enum status require(bool holds, const char *complaint, struct error *error)
@@ -83,16 +87,47 @@ static enum status check_targets(const char *list, struct error *error)
     return status;
 }
 
+static enum status resolve_projector(struct sft_settings *settings, struct error *error)
+{
+    if (settings->tuning != TUNING_PROJECTOR) {
+        return require(settings->encoder == NULL && settings->projector_kind < 0 &&
+                           settings->input_field == NULL && settings->target_field == NULL &&
+                           settings->instruction == NULL,
+                       "--encoder, --projector-type, --input-field, --target-field and "
+                       "--instruction are for --train projector",
+                       error);
+    }
+    TRY(require(settings->encoder != NULL,
+                "--train projector needs --encoder: a BERT model's folder, or a preset such as "
+                "rna-fm",
+                error));
+    TRY(require(!settings->is_synthetic,
+                "--train projector takes --data, as FASTA or JSONL, and not --synthetic", error));
+    TRY(require(settings->saved_format != FORMAT_BF16,
+                "a projector is always saved in fp32; leave --save-dtype out", error));
+    if (settings->projector_kind < 0) {
+        settings->projector_kind = PROJECTOR_LINEAR;
+    }
+    settings->input_field = settings->input_field != NULL ? settings->input_field : "sequence";
+    settings->target_field = settings->target_field != NULL ? settings->target_field : "annotation";
+    return STATUS_OK;
+}
+
 static enum status resolve_tuning(struct sft_settings *settings, struct error *error)
 {
     bool speaks_of_lora = settings->lora_rank >= 0 || !isnan(settings->lora_alpha) ||
                           settings->lora_targets != NULL || settings->merges;
-    if (settings->tuning < 0) {
+    if (settings->tuning < 0 && settings->encoder != NULL) {
+        settings->tuning = TUNING_PROJECTOR;
+    } else if (settings->tuning < 0) {
         settings->tuning = speaks_of_lora ? TUNING_LORA : TUNING_FULL;
     }
-    if (settings->tuning == TUNING_FULL) {
-        return require(!speaks_of_lora, "--train full takes no --lora option, and no --merge",
-                       error);
+    TRY(resolve_projector(settings, error));
+    if (settings->tuning != TUNING_LORA) {
+        return speaks_of_lora ? FAIL(error, STATUS_BAD_INPUT,
+                                     "--train %s takes no --lora option, and no --merge",
+                                     tuning_names[settings->tuning])
+                              : STATUS_OK;
     }
     settings->lora_rank = settings->lora_rank < 0 ? DEFAULT_RANK : settings->lora_rank;
     if (isnan(settings->lora_alpha)) {
@@ -112,8 +147,7 @@ enum status sft_settings_resolve(struct sft_settings *settings, struct error *er
     TRY(check_sizes(settings, error));
     TRY(resolve_tuning(settings, error));
     if (isnan(settings->optimizer.learning_rate)) {
-        settings->optimizer.learning_rate =
-            settings->tuning == TUNING_LORA ? LORA_LEARNING_RATE : FULL_LEARNING_RATE;
+        settings->optimizer.learning_rate = default_learning_rates[settings->tuning];
     }
     return check_optimizer(&settings->optimizer, error);
 }

@@ -8,6 +8,7 @@
 enum tuning_kind {
     TUNING_FULL,
     TUNING_LORA,
+    TUNING_PROJECTOR,
 };
 
 enum number_format {
@@ -51,6 +52,12 @@ struct sft_settings {
     double lora_alpha;
     const char *lora_targets;
     bool merges;
+
+    const char *encoder;
+    int projector_kind;
+    const char *input_field;
+    const char *target_field;
+    const char *instruction;
 
     int64_t evaluate_every;
     int64_t save_every;
