@@ -169,6 +169,16 @@ struct activity cost_of_relu_backward(const struct relu_args *args)
     return over_rows("relu.backward", args->row_count, args->width, 3 * element_size(args->type));
 }
 
+struct activity cost_of_gelu_forward(const struct gelu_args *args)
+{
+    return over_rows("gelu.forward", args->row_count, args->width, 2 * element_size(args->type));
+}
+
+struct activity cost_of_gelu_backward(const struct gelu_args *args)
+{
+    return over_rows("gelu.backward", args->row_count, args->width, 3 * element_size(args->type));
+}
+
 struct activity cost_of_best_logits(const struct best_logits_args *args)
 {
     return over_rows("best-logits", args->row_count, args->width, element_size(args->type));

@@ -106,7 +106,7 @@ enum status projection_take_inputs(struct projection *projection, struct compute
         place += is_input ? take_input(projection, ids, count, place) : 1;
     }
     fill_tail(projection, compute);
-    return compute_copy(compute, projection->device.ids, projection->host.ids,
+    return compute_feed(compute, projection->device.ids, projection->host.ids,
                         size_bytes_of(projection), error);
 }
 
