@@ -17,6 +17,7 @@ import json
 import random
 import re
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -110,9 +111,13 @@ async def be_a_client(port: int, numbers: Iterator[int]) -> None:
         await complete(port, query, leaves)
 
 
-def resident_mib(process_id: int) -> float:
+def memory_mib(process_id: int, device: str) -> dict[str, float]:
     status = Path(f"/proc/{process_id}/status").read_text()
-    return int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024
+    readings = {"host": int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024}
+    if device != "cpu" and shutil.which("nvidia-smi"):
+        query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+        readings["GPU"] = sum(map(int, re.findall(rb"\d+", subprocess.check_output(query))))
+    return readings
 
 
 async def stay_flat(port: int, process_id: int, arguments: argparse.Namespace) -> bool:
@@ -123,10 +128,13 @@ async def stay_flat(port: int, process_id: int, arguments: argparse.Namespace) -
         numbers = iter(range(first, first + tenth))
         await asyncio.gather(*(be_a_client(port, numbers) for _ in range(arguments.streams)))
         metrics = await metrics_when_idle(port)
-        readings.append(resident_mib(process_id))
-    growth_mib = max(readings) - readings[WARM_UP_TENTHS - 1]
+        readings.append(memory_mib(process_id, arguments.device))
     print(f"{10 * tenth} requests in {time.monotonic() - started_s:.1f} s")
-    print("resident MiB after each tenth:", *(f"{reading:.1f}" for reading in readings))
+    growth_mib = 0.0
+    for place in readings[0]:
+        series = [reading[place] for reading in readings]
+        growth_mib = max(growth_mib, max(series[WARM_UP_TENTHS:]) - series[WARM_UP_TENTHS - 1])
+        print(f"{place} MiB after each tenth:", *(f"{value:.1f}" for value in series))
     print(f"growth {growth_mib:.1f} MiB; {metrics['kv_cache_usage_perc']:.1%} of the blocks held")
     return growth_mib <= ALLOWED_GROWTH_MIB and metrics["kv_cache_usage_perc"] == 0
 
@@ -140,7 +148,7 @@ def main() -> int:
     parser.add_argument("--preset", default="qwen3-1.7b")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--streams", type=int, default=1000)
-    parser.add_argument("--tokens", type=int, default=256, help="of each of those streams")
+    parser.add_argument("--tokens", type=int, default=384, help="of each of those streams")
     parser.add_argument("--requests", type=int, default=10000)
     parser.add_argument("--assay", default=str(Path(__file__).parents[1] / "build" / "assay"))
     arguments = parser.parse_args()

@@ -70,11 +70,13 @@ enum status inference_choose_limits(struct inference *inference, struct inferenc
         return FAIL(error, STATUS_BAD_INPUT, "--max-model-len is above the model's %zu positions",
                     most_positions);
     }
+    /* When all are decoding, there must still be room to prefill. */
+    size_t step_tokens =
+        2 * sequences > defaults->most_step_tokens ? 2 * sequences : defaults->most_step_tokens;
     inference->limits = (struct engine_settings){
         .block_size = (size_t)settings->block_size,
         .most_sequences = sequences,
-        .most_step_tokens =
-            choose(settings->most_step_tokens, sequences * length, defaults->most_step_tokens),
+        .most_step_tokens = choose(settings->most_step_tokens, sequences * length, step_tokens),
         .most_length = length,
         .caches_prefixes = !settings->forgoes_prefix_cache,
         .uses_graphs = !settings->forgoes_graphs,

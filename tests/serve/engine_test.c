@@ -1,8 +1,12 @@
 /* What the engine offers its callers in C, beyond what `assay generate` shows. */
 #include "support/testing.h"
 
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "serve/dispatcher.h"
 #include "tasks/inference.h"
 
 enum {
@@ -165,12 +169,59 @@ TEST(a_request_cancelled_in_flight_is_not_heard_of_and_its_ticket_goes_stale)
     inference_destroy(&bench.inference);
 }
 
+static enum status fail_to_sample(struct stream *stream, const struct sample_args *args,
+                                  struct error *error)
+{
+    (void)stream;
+    (void)args;
+    return FAIL(error, STATUS_DEVICE, "the device has fallen off the bus");
+}
+
+static void *dispatch(void *dispatcher)
+{
+    struct error error;
+    return dispatcher_run(dispatcher, &error) == STATUS_DEVICE ? dispatcher : NULL;
+}
+
+TEST(a_failed_device_drops_the_jobs_of_before_and_after)
+{
+    struct error error;
+    struct bench bench;
+    bench_open(&bench);
+    struct inference_ops broken = *bench.inference.compute.inference;
+    broken.sample = fail_to_sample;
+    bench.inference.compute.inference = &broken;
+
+    struct dispatcher *dispatcher = NULL;
+    pthread_t thread;
+    assert_ok(dispatcher_create(bench.inference.engine, &dispatcher, &error));
+    assert_int_equal(pthread_create(&thread, NULL, dispatch, dispatcher), 0);
+    for (int round = 0; round < 2; round++) {
+        struct answer answer;
+        struct job job = {.request = request_for(&bench, &answer)};
+        dispatcher_submit(dispatcher, &job);
+        struct pollfd wanted = {dispatcher_descriptor(dispatcher), POLLIN, 0};
+        assert_int_equal(poll(&wanted, 1, 60000), 1);
+        struct news *news = dispatcher_collect(dispatcher);
+        assert_true(news->is_dropped && news->output.owner == &answer && news->next == NULL);
+        assert_contains(dispatcher_failure(dispatcher), "off the bus");
+        free(news);
+    }
+    void *outcome = NULL;
+    dispatcher_stop(dispatcher);
+    pthread_join(thread, &outcome);
+    assert_non_null(outcome);
+    dispatcher_destroy(dispatcher);
+    inference_destroy(&bench.inference);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(embeddings_stand_in_for_tokens_across_chunks_and_stay_out_of_the_cache),
         cmocka_unit_test(new_weights_are_used_once_the_cache_is_forgotten),
         cmocka_unit_test(a_request_cancelled_in_flight_is_not_heard_of_and_its_ticket_goes_stale),
+        cmocka_unit_test(a_failed_device_drops_the_jobs_of_before_and_after),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
