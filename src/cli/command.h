@@ -45,7 +45,7 @@ struct invocation {
 struct borrowed_options {
     const struct option *options;
     size_t settings_size;
-    const char *const *unlisted; /* accepted, and left out of the help; NULL-terminated */
+    const char *const *unlisted; /* accepted, and left out of the help; NULL-terminated, or NULL */
 };
 
 struct command {

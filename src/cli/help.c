@@ -8,8 +8,12 @@ enum {
 
 static bool is_hidden(const struct command *borrower, const char *name)
 {
-    return borrower != NULL && (options_have(borrower->options, name) ||
-                                string_index(borrower->borrowed.unlisted, name) >= 0);
+    if (borrower == NULL) {
+        return false;
+    }
+    const char *const *unlisted = borrower->borrowed.unlisted;
+    return options_have(borrower->options, name) ||
+           (unlisted != NULL && string_index(unlisted, name) >= 0);
 }
 
 /* `borrower` is NULL for a command's own rows. */

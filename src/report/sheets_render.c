@@ -60,7 +60,7 @@ static void show_grid(struct screen *screen, const struct sheet *sheet)
 {
     struct grid shown = sheet->grid;
     const struct grid *grid = &shown;
-    size_t column_count = 0;
+    size_t column_count = 1;
     while (grid->header[column_count] != NULL) {
         column_count++;
     }

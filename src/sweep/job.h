@@ -62,14 +62,14 @@ struct job_kind {
     enum status (*read)(struct job *job, void *settings, struct lengths *lengths,
                         struct record *record, struct error *error);
 
-    /* Gives the memory plan, and allocates none of it. */
-    enum status (*declare)(struct job *job, void *settings, const struct lengths *lengths,
+    /* Gives the memory plan, and allocates none of it. If the band is drawn, epoch 0 will be
+     * DRAWN_STEPS steps of its draws. */
+    enum status (*declare)(struct job *job, void *settings, const struct band *band,
                            struct arena *plan, struct error *error);
 
     /* Gives the declared model its memory and random weights, and sets the loop's workload,
-     * optimizer and loss scale. If the band is drawn, epoch 0 is DRAWN_STEPS steps of its draws. */
-    enum status (*allocate)(struct job *job, const struct band *band, struct loop *loop,
-                            struct error *error);
+     * optimizer and loss scale. */
+    enum status (*allocate)(struct job *job, struct loop *loop, struct error *error);
 
     /* Of the step that has just been taken, from this cursor. */
     struct step_shape (*inspect)(struct job *job, struct cursor cursor);

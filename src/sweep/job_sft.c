@@ -139,34 +139,6 @@ static enum status read_data(struct job *job, void *settings, struct lengths *le
     return STATUS_OK;
 }
 
-static enum status declare(struct job *job, void *settings, const struct lengths *lengths,
-                           struct arena *plan, struct error *error)
-{
-    struct sft_job *own = (struct sft_job *)job;
-    struct sft *sft = &own->sft;
-    sft->settings = settings;
-    if (job->rank_count > 1) {
-        struct layout layout;
-        TRY(rank_flags_lay_out(&sft->settings->ranks, job->rank_count, &layout, error));
-        sft->mesh = mesh_imagine(&layout, 0);
-        sft->language.mesh = sft->mesh;
-    }
-    TRY(sft_declare(sft, error));
-    own->feed = sft->training;
-    own->feed.corpus = lengths->source;
-    own->feed.max_length = lengths->row_tokens;
-    own->feed.rows_per_step = (size_t)sft->settings->batch_tokens / lengths->row_tokens;
-    own->feed.mode = (enum packing_mode)sft->settings->packing;
-    sft->language.training = &own->feed;
-    own->plan = (struct language_plan){
-        .pass_tokens = (size_t)sft->settings->pass_tokens,
-        .longest = lengths->most_tokens,
-        .recompute = (enum recompute)sft->settings->recompute,
-    };
-    *plan = language_measure(&sft->language, &own->plan);
-    return STATUS_OK;
-}
-
 /* Enough draws for every row of the drawn steps, packed as a run would pack them. */
 static struct packing pack_draws(const struct feed *feed, const struct band *band)
 {
@@ -194,14 +166,42 @@ static struct packing pack_draws(const struct feed *feed, const struct band *ban
     return packing;
 }
 
-static enum status allocate(struct job *job, const struct band *band, struct loop *loop,
-                            struct error *error)
+static enum status declare(struct job *job, void *settings, const struct band *band,
+                           struct arena *plan, struct error *error)
+{
+    struct sft_job *own = (struct sft_job *)job;
+    struct sft *sft = &own->sft;
+    const struct lengths *lengths = band->lengths;
+    sft->settings = settings;
+    if (job->rank_count > 1) {
+        struct layout layout;
+        TRY(rank_flags_lay_out(&sft->settings->ranks, job->rank_count, &layout, error));
+        sft->mesh = mesh_imagine(&layout, 0);
+        sft->language.mesh = sft->mesh;
+    }
+    TRY(sft_declare(sft, error));
+    own->feed = sft->training;
+    own->feed.corpus = lengths->source;
+    own->feed.max_length = lengths->row_tokens;
+    own->feed.rows_per_step = (size_t)sft->settings->batch_tokens / lengths->row_tokens;
+    own->feed.mode = (enum packing_mode)sft->settings->packing;
+    if (band->is_drawn && job->rank_count == 1) {
+        own->feed.packing = pack_draws(&own->feed, band);
+    }
+    sft->language.training = &own->feed;
+    own->plan = (struct language_plan){
+        .pass_tokens = (size_t)sft->settings->pass_tokens,
+        .longest = lengths->most_tokens,
+        .recompute = (enum recompute)sft->settings->recompute,
+    };
+    *plan = language_measure(&sft->language, &own->plan);
+    return STATUS_OK;
+}
+
+static enum status allocate(struct job *job, struct loop *loop, struct error *error)
 {
     struct sft_job *own = (struct sft_job *)job;
     struct language *language = &own->sft.language;
-    if (band->is_drawn) {
-        own->feed.packing = pack_draws(&own->feed, band);
-    }
     loop->workload = &language->workload;
     loop->optimizer = &language->optimizer;
     TRY(language_allocate(language, &own->plan, error));

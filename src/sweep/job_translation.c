@@ -105,20 +105,6 @@ static enum status read_data(struct job *job, void *settings, struct lengths *le
     return STATUS_OK;
 }
 
-static enum status declare(struct job *job, void *settings, const struct lengths *lengths,
-                           struct arena *plan, struct error *error)
-{
-    (void)lengths;
-    struct mt_training *training = training_of(job);
-    training->settings = settings;
-    training->course.settings = settings;
-    training->course.progress = &training->progress;
-    TRY(mt_training_regroup(training, error));
-    TRY(mt_training_declare(training, error));
-    *plan = course_measure(&training->course);
-    return STATUS_OK;
-}
-
 /* The draws take the place of the data's batches, whose room is kept, and are not shuffled. */
 static void draw_batches(struct course *course, const struct band *band)
 {
@@ -144,14 +130,26 @@ static void draw_batches(struct course *course, const struct band *band)
     }
 }
 
-static enum status allocate(struct job *job, const struct band *band, struct loop *loop,
-                            struct error *error)
+static enum status declare(struct job *job, void *settings, const struct band *band,
+                           struct arena *plan, struct error *error)
+{
+    struct mt_training *training = training_of(job);
+    training->settings = settings;
+    training->course.settings = settings;
+    training->course.progress = &training->progress;
+    TRY(mt_training_regroup(training, error));
+    if (band->is_drawn) {
+        draw_batches(&training->course, band);
+    }
+    TRY(mt_training_declare(training, error));
+    *plan = course_measure(&training->course);
+    return STATUS_OK;
+}
+
+static enum status allocate(struct job *job, struct loop *loop, struct error *error)
 {
     struct course *course = &training_of(job)->course;
     const struct update_flags *update = &course->settings->update;
-    if (band->is_drawn) {
-        draw_batches(course, band);
-    }
     if (course->settings->precision == PRECISION_FP16) {
         loop->state.loss_scale.factor = update->first_loss_scale;
         loop->loss_scale_rules = (struct loss_scale_rules){(uint64_t)update->loss_scale_window,

@@ -23,7 +23,7 @@ static enum status survey_room(const struct sweep *sweep, struct room *room, str
     }
     double limit_bytes = (double)sweep->settings->memory_bytes;
     if (limit_bytes > 0) {
-        double kept_bytes = room->context_bytes + (is_cpu ? 0 : GPU_RESERVE_BYTES);
+        double kept_bytes = room->context_bytes + (is_cpu ? 0 : (double)GPU_RESERVE_BYTES);
         room->capacity_bytes = fmin(room->capacity_bytes, limit_bytes);
         room->budget_bytes = fmin(room->budget_bytes, fmax(limit_bytes - kept_bytes, 0));
     }
@@ -47,8 +47,8 @@ static const char *find_obstacle(struct sweep *sweep, const struct point *point)
 
 enum status point_declare(struct sweep *sweep, struct point *point, struct error *error)
 {
-    TRY(sweep->command.kind->declare(sweep->job, point->line.settings, point->band->lengths,
-                                     &point->plan, error));
+    TRY(sweep->command.kind->declare(sweep->job, point->line.settings, point->band, &point->plan,
+                                     error));
     TRY(survey_room(sweep, &point->room, error));
     point->precision = sweep->job->compute->precision;
     point->obstacle = find_obstacle(sweep, point);

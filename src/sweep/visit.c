@@ -150,14 +150,15 @@ static enum status allocate_and_step(struct visit *visit, struct error *error)
     struct point *point = visit->point;
     malloc_trim(0);
     double before_bytes = compute_is_cpu(sweep->job->compute) ? memory_in_use_bytes(sweep->job) : 0;
-    enum status status =
-        sweep->command.kind->allocate(sweep->job, point->band, &visit->loop, error);
+    enum status status = sweep->command.kind->allocate(sweep->job, &visit->loop, error);
+    if (status == STATUS_OK) {
+        status = take_steps(visit, error);
+    }
     if (status == STATUS_NO_MEMORY) {
         point->obstacle = "does not fit: the device refused its memory";
         return STATUS_OK;
     }
     TRY(status);
-    TRY(take_steps(visit, error));
     point->peak_bytes = fmax(point->peak_bytes, memory_in_use_bytes(sweep->job) - before_bytes);
     look_for_others(sweep);
     return STATUS_OK;
