@@ -98,6 +98,10 @@ static struct lengths lengths_of(const struct sft *sft)
         return lengths;
     }
     const uint32_t *measures = corpus->lengths;
+    if (corpus->input_lengths != NULL) {
+        measures = corpus->input_lengths;
+        lengths.unit = "characters";
+    }
     for (uint32_t id = 0; id < lengths.count; id++) {
         lengths.samples[id] = (struct sample){id, measures[id], corpus->lengths[id]};
     }

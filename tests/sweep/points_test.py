@@ -98,6 +98,21 @@ class LengthTest(SweepTest):
             self.assertEqual(run.value("sweep.samples_per_step", point), 6)
             self.assertEqual(run.value("sweep.longest", point), 21)
 
+    def test_a_projectors_band_is_in_characters(self):
+        rows = [
+            {"sequence": "ACGU" * (5 if row % 3 else 20), "annotation": "a" * (5 + row)}
+            for row in range(24)
+        ]
+        words = [*TINY, "--encoder", "tiny", "--data", self.data_file(rows), "--batches", "2"]
+        run = self.sweep(*words, *BRIEFLY)
+        low = run.one("measurements", "sweep.band.low")
+        self.assertEqual((low["value"], low["unit"]), (17, "characters"))
+        self.assertEqual(run.value("sweep.band.samples"), 16)
+        real = self.assay(*recommendation_of(run)[1], "--steps", "1", "--no-save", status=0)
+        self.assertEqual(real.value("train.planned_memory"), run.value("sweep.planned_memory"))
+        first = timed_steps(run, "batch=2 on all of the data")[0]
+        self.assertAlmostEqual(first["loss"], steps_of(real)[0]["loss"], places=6)
+
 
 class PointTest(SweepTest):
     def test_the_figures_and_the_recommendation_follow_from_the_steps(self):
