@@ -82,6 +82,7 @@ static enum status run(struct invocation *invocation, struct error *error)
 
 const struct command wordle_data_command = {
     .name = "wordle data",
+    .operands = "",
     .summary = "write a solver's games of Wordle, as chats to fine-tune on",
     .description =
         "The chats go to games.jsonl in the run folder, and the solver's score to the result.\n"

@@ -209,6 +209,7 @@ static enum status run(struct invocation *invocation, struct error *error)
 
 const struct command wordle_eval_command = {
     .name = "wordle eval",
+    .operands = "",
     .summary = "score a model at Wordle, on secrets that it was not trained on",
     .description =
         "Plays the games at once, with no constraint on what the model writes. Gives the rates of\n"
