@@ -24,7 +24,6 @@ from ceilings import HERE, output_of
 TOLERANCE = 0.03
 LONGEST_SWEEP_S = 60
 UNSTEADY_STEPS = 3  # that a run leaves out of its speed
-FINETUNING = HERE.parent.parent / "shared" / "data" / "finetuning"
 GIB = 1 << 30
 COLUMNS = {
     "Step, s": "step_time",
@@ -180,24 +179,24 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     parser.add_argument("--only", choices=("sft", "projector"))
-    parser.add_argument("--rna", default=FINETUNING / "rna" / "rnacentral_sample.fasta")
-    parser.add_argument("--tokenizer", default=FINETUNING / "models" / "qwen3-0.6b-base")
-    parser.add_argument("--seconds", type=float, default=6, help="of steps, in each real run")
+    parser.add_argument("--rna", metavar="FASTA", help="the projector's data")
+    parser.add_argument("--tokenizer", metavar="DIR", help="for its annotations (default: bytes)")
+    parser.add_argument("--seconds", type=float, default=10, help="of steps, in each real run")
     parser.add_argument("--assay", default=str(HERE.parent / "build" / "assay"))
     arguments = parser.parse_args()
-    if arguments.only != "sft" and not Path(arguments.rna).exists():
-        sys.exit(f"{arguments.rna} is not here; give --rna FASTA, or --only sft")
+    if arguments.only != "sft" and not arguments.rna:
+        parser.error("give --rna FASTA, or --only sft")
     decoder = ["--preset", "qwen3-1.7b", "--synthetic"]
     projector = ["--preset", "qwen3-8b", "--encoder", "rna-fm"]
-    if Path(arguments.tokenizer).exists():
-        projector += ["--tokenizer", str(arguments.tokenizer)]
+    if arguments.tokenizer:
+        projector += ["--tokenizer", arguments.tokenizer]
     if arguments.device == "cpu":  # only to try this script
         brief = ["--preset", "tiny", "--batches", "1,2", "--steps", "3"]
         decoder = [*brief, "--synthetic", "--max-length", "64"]
         projector = [*brief, "--encoder", "tiny"]
     cases = {
         "sft": (decoder, LONGEST_SWEEP_S),
-        "projector": ([*projector, "--data", str(arguments.rna)], math.inf),
+        "projector": ([*projector, "--data", arguments.rna], math.inf),
     }
     passes = [
         check(arguments, *case) for name, case in cases.items() if arguments.only in (None, name)
