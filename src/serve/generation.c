@@ -1,6 +1,7 @@
 #include "serve/generation.h"
 
 #include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,6 +65,7 @@ enum status generation_check(const struct engine_request *request,
                              const struct decoder_config *config, size_t most_length,
                              struct error *error)
 {
+    TRY(check_sampling(&request->sampling, config->vocabulary_size, error));
     if (request->prompt_length == 0) {
         return FAIL(error, STATUS_BAD_INPUT, "the prompt is empty");
     }
@@ -76,9 +78,8 @@ enum status generation_check(const struct engine_request *request,
         request->first_embedded + request->embedded_count > request->prompt_length) {
         return FAIL(error, STATUS_BAD_INPUT, "the embeddings reach past the prompt's end");
     }
-    TRY(check_ids("the prompt's tokens", request->prompt, request->prompt_length,
-                  config->vocabulary_size, error));
-    return check_sampling(&request->sampling, config->vocabulary_size, error);
+    return check_ids("the prompt's tokens", request->prompt, request->prompt_length,
+                     config->vocabulary_size, error);
 }
 
 static void *copy_of(const void *items, size_t count, size_t item_size)
@@ -160,7 +161,7 @@ static struct sample_rule rule_at(const struct generation *generation, size_t po
         .banned_count = may_stop_at(generation, position) ? 0 : (int32_t)sampling->stop_id_count,
         .temperature = (float)sampling->temperature,
         .top_k = (int32_t)sampling->top_k,
-        .top_p = (float)sampling->top_p,
+        .top_p = fmaxf((float)sampling->top_p, FLT_MIN),
         .alternative_count = (int32_t)sampling->alternative_count,
         .seed = sampling->seed,
         .position = position,

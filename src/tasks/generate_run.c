@@ -151,6 +151,7 @@ static void report(const struct generate *generate, double duration_s)
         measurement.subject = generate->inference.venue.subject.name;
         record_add_measurement(generate->record, &measurement);
     }
+    record_add_note(generate->record, "The outputs are in " GENERATIONS_FILE ".");
     if (generate->out_of_length_count > 0) {
         record_add_note(generate->record, "%zu of %zu outputs ended at their limit of tokens.",
                         generate->out_of_length_count, generate->count);

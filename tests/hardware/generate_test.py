@@ -27,7 +27,7 @@ class GraphTest(GpuTest):
             for count in [*range(100, 160, 3), *draw.choices(range(1, 100), k=280)]
         ]
         words = ["--preset", "tiny", "--temperature", 1, "--top-p", 0.9, "--top-logprobs", 2]
-        words += ["--max-num-seqs", 200, "--kv-blocks", 1000]
+        words += ["--max-num-seqs", 200, "--max-num-batched-tokens", 2048, "--kv-blocks", 800]
         replayed = self.generate(rows, *words)
         self.assertGreater(replayed.value("generate.preemptions"), 0)
         self.assertTrue(all(None not in row["logprobs"] for row in replayed.rows))

@@ -40,7 +40,7 @@ static void bench_open(struct bench *bench)
                      .most_step_tokens = 25,
                      .block_count = 16,
                      .block_size = 16},
-        .inference = {&bench->settings, &bench->progress},
+        .inference = {.settings = &bench->settings, .progress = &bench->progress},
     };
     for (size_t index = 0; index < PROMPT_LENGTH; index++) {
         bench->prompt[index] = (int32_t)(7 * index + 1);

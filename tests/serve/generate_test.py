@@ -127,6 +127,7 @@ class CommandTest(GenerateTest):
             ({"prompt": "a", "top_p": 0}, [], "top-p must be above 0"),
             ({"prompt": "a", "max_tokens": "5"}, [], "'max_tokens' must be a whole number"),
             ({"prompt": "a", "repetition_penalty": 1.1}, [], "is not implemented"),
+            ({"prompt": "a"}, ["--max-new-tokens", 0], "at least one new token"),
             ({"prompt": "a"}, ["--block-size", 24], "a power of two"),
             ({"prompt": "a"}, ["--max-model-len", 64, "--kv-blocks", 3], "the 48 tokens"),
             ({"prompt": "a"}, ["--kv-blocks", 2**31 - 1], "that fit"),
