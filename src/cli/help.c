@@ -45,7 +45,8 @@ void help_visit_options(const struct command *command, option_visitor *visit, st
     visit_rows(command->options, NULL, visit, text);
     visit_rows(command->borrowed.options, command, visit, text);
     visit_rows(command->output_options, NULL, visit, text);
-    visit_rows(command->output_options != NULL ? config : NULL, NULL, visit, text);
+    bool has_options = command->options != NULL || command->output_options != NULL;
+    visit_rows(has_options ? config : NULL, NULL, visit, text);
     visit_rows(help, NULL, visit, text);
 }
 

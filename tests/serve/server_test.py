@@ -81,7 +81,7 @@ class ServerTest(ServeTest):
         self.assertEqual(self.metrics()["requests_rejected_total"], 1)
 
     def test_the_key_guards_the_api_and_not_the_probes(self):
-        self.serve("--api-key", "sesame")
+        self.serve("--config", self.write("key.yaml", "api-key: sesame\n"))
         for header, status in [("Bearer sesame", 200), ("Bearer sesame2", 401), ("sesame", 401)]:
             self.assertEqual(self.post({"prompt": "a"}, Authorization=header)[0], status)
         statuses = [self.get(path)[0] for path in ("/v1/models", "/health", "/metrics")]
