@@ -65,6 +65,7 @@ add_layer(tasks FOLDERS tasks/fairseq tasks/rl tasks/translate tasks/translation
 add_layer(accept FOLDERS accept/checks accept/cluster accept/fabric
           USES assay_tasks)
 add_layer(sweep USES assay_tasks)
+add_layer(trace FOLDERS trace/formats USES assay_tasks)
 target_include_directories(assay_net SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${EVENT_INCLUDE_DIRS})
 target_include_directories(assay_device SYSTEM PUBLIC ${DNNL_INCLUDE_FOLDER})
 
@@ -73,7 +74,7 @@ include(cmake/EmbedSpecs.cmake)
 
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(assay ${command_sources})
-target_link_libraries(assay PRIVATE assay_tasks assay_accept assay_sweep assay_import assay_report)
+target_link_libraries(assay PRIVATE assay_tasks assay_accept assay_sweep assay_trace assay_import assay_report)
 
 include(cmake/CudaModule.cmake)
 include(cmake/MpiModule.cmake)
