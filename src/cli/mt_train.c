@@ -2,16 +2,26 @@
 #include "cli/training_options.h"
 #include "tasks/translation/training.h"
 
+static enum status describe(struct training_job *job, struct mt_training *training,
+                            struct error *error)
+{
+    TRY(invocation_describe(job->invocation, error));
+    return mt_training_describe(training, job->invocation->record, error);
+}
+
+static enum status run_stage(void *training, const struct spec *spec, struct record *record,
+                             struct error *error)
+{
+    return mt_training_run(training, spec, record, error);
+}
+
 static enum status train(struct training_job *job, struct mt_training *training,
                          struct error *error)
 {
-    struct record *record = job->invocation->record;
     TRY(mesh_regroup(job->mesh, mt_training_prepare(training, error), error));
-    TRY(invocation_describe(job->invocation, error));
-    TRY(mt_training_describe(training, record, error));
-    TRY(training_job_begin(job, error));
-    TRY(mt_training_run(training, job->spec, record, error));
-    return training_job_conclude(job, error);
+    TRY(mesh_regroup(job->mesh, describe(job, training, error), error));
+    return training_job_train(job, &(struct training_stage){&training->loop, run_stage, training},
+                              error);
 }
 
 static enum status resolve(struct training_job *job, struct error *error)
@@ -31,7 +41,7 @@ static enum status run_rank(struct training_job *job, struct error *error)
     bool goes_on = out != NULL && mt_training_goes_on_in(settings, out);
     TRY(training_job_take_folder(job, out, "mt-train", goes_on, error));
     struct mt_training training = mt_training_start(settings, job->folder.path.text, job->mesh);
-    enum status status = mesh_regroup(job->mesh, train(job, &training, error), error);
+    enum status status = train(job, &training, error);
     mt_training_destroy(&training);
     return status;
 }

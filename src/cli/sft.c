@@ -34,13 +34,17 @@ static enum status describe(struct training_job *job, struct sft *sft, struct er
     return training_job_leads(job) ? store_settings(record, sft->folder, error) : STATUS_OK;
 }
 
+static enum status run_stage(void *sft, const struct spec *spec, struct record *record,
+                             struct error *error)
+{
+    return sft_run(sft, spec, record, error);
+}
+
 static enum status train(struct training_job *job, struct sft *sft, struct error *error)
 {
     TRY(mesh_regroup(job->mesh, sft_prepare(sft, error), error));
     TRY(mesh_regroup(job->mesh, describe(job, sft, error), error));
-    TRY(training_job_begin(job, error));
-    TRY(sft_run(sft, job->spec, job->invocation->record, error));
-    return training_job_conclude(job, error);
+    return training_job_train(job, &(struct training_stage){&sft->loop, run_stage, sft}, error);
 }
 
 static bool goes_on_in(const struct sft_settings *settings, const char *folder)
@@ -110,7 +114,7 @@ static enum status run_rank(struct training_job *job, struct error *error)
                       .progress = progress_start(),
                       .mesh = job->mesh};
     sft.progress.is_muted = !training_job_leads(job);
-    enum status status = mesh_regroup(job->mesh, train(job, &sft, error), error);
+    enum status status = train(job, &sft, error);
     sft_destroy(&sft);
     return status;
 }

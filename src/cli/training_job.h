@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "comm/mesh_job.h"
 #include "comm/rank_flags.h"
+#include "train/loop.h"
 
 struct training_job {
     struct invocation *invocation;
@@ -15,6 +16,8 @@ struct training_job {
     struct run_folder folder; /* only the first rank holds its lock */
     struct spec *spec;
     double started_s;
+    double timeout_s;
+    const struct loop *loop; /* for the watch */
 };
 
 /* Meets the other ranks, runs this one, and releases what the job holds. */
@@ -33,8 +36,15 @@ enum status training_job_configure(struct training_job *job, const struct rank_f
 enum status training_job_take_folder(struct training_job *job, const char *path, const char *stem,
                                      bool goes_on, struct error *error);
 
-/* Before the first step: keeps the spec with the run. */
-enum status training_job_begin(struct training_job *job, struct error *error);
+/* A run that is prepared and described. */
+struct training_stage {
+    const struct loop *loop;
+    enum status (*run)(void *context, const struct spec *spec, struct record *record,
+                       struct error *error);
+    void *context;
+};
 
-/* After the last: judges the record, publishes it and shows it. */
-enum status training_job_conclude(struct training_job *job, struct error *error);
+/* Runs it; then the first rank judges the record, publishes it and shows it. If a rank is lost on
+ * the way, the result is rebuilt from the journal. */
+enum status training_job_train(struct training_job *job, const struct training_stage *stage,
+                               struct error *error);

@@ -16,7 +16,9 @@
         RANK_OPTION("tp", OPTION_COUNT, offset, tensor, "N", "1",                                  \
                     "ranks that split each layer of a decoder"),                                   \
         RANK_OPTION("cp", OPTION_COUNT, offset, context, "N", "1",                                 \
-                    "ranks that split each sequence of a decoder")
+                    "ranks that split each sequence of a decoder"),                                \
+        RANK_OPTION("rank-timeout", OPTION_SECONDS, offset, timeout_s, "TIME", NULL,               \
+                    "end the job if a rank holds the others up this long (default: 10m)")
 
 extern const struct option sft_options[];      /* fills a struct sft_settings */
 extern const struct option mt_train_options[]; /* fills a struct mt_settings */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "comm/mesh_state.h"
 #include "device/timeline.h"
@@ -42,12 +43,33 @@ int mesh_index(const struct mesh *mesh, enum axis axis)
 enum status mesh_communicate(struct mesh *mesh, struct stream *stream,
                              const struct collective_args *args, struct error *error)
 {
-    (void)mesh;
+    const char *name = collective_names[args->collective];
     if (args->communicator == NULL) {
-        return FAIL(error, STATUS_UNSUPPORTED, "there are no other ranks for this %s",
-                    collective_names[args->collective]);
+        return FAIL(error, STATUS_UNSUPPORTED, "there are no other ranks for this %s", name);
     }
-    return args->communicator->run(stream, args, error);
+    enum axis axis = AXIS_COUNT - 1;
+    while (axis > 0 && mesh->groups[axis] != args->communicator) {
+        axis--;
+    }
+    watch_enter(mesh->watch, mesh->side_stream != NULL ? VENTURE_ON_GPU : VENTURE_ON_CPU, name,
+                axis_names[axis]);
+    enum status status = args->communicator->run(stream, args, error);
+    watch_leave(mesh->watch);
+    return status;
+}
+
+static enum status exchange(struct mesh *mesh, const struct collective_args *args,
+                            struct error *error)
+{
+    if (args->communicator == NULL) {
+        return FAIL(error, STATUS_UNSUPPORTED, "an imagined mesh has no ranks to talk to");
+    }
+    double started_s = clock_now_s();
+    watch_enter(mesh->watch, VENTURE_ON_HOST, "an exchange between the hosts", NULL);
+    enum status status = args->communicator->run(NULL, args, error);
+    watch_leave(mesh->watch);
+    mesh->traffic.host_s += clock_now_s() - started_s;
+    return status;
 }
 
 static enum status gather(struct mesh *mesh, struct communicator *communicator, const void *own,
@@ -59,7 +81,7 @@ static enum status gather(struct mesh *mesh, struct communicator *communicator, 
                                    .send = own,
                                    .receive = all,
                                    .part_length = size_bytes};
-    return mesh_communicate(mesh, NULL, &args, error);
+    return exchange(mesh, &args, error);
 }
 
 static enum status broadcast(struct mesh *mesh, struct communicator *communicator, int root,
@@ -72,7 +94,7 @@ static enum status broadcast(struct mesh *mesh, struct communicator *communicato
                                    .receive = bytes,
                                    .part_length = size_bytes,
                                    .root = root};
-    return mesh_communicate(mesh, NULL, &args, error);
+    return exchange(mesh, &args, error);
 }
 
 enum status mesh_gather(struct mesh *mesh, const void *own, size_t size_bytes, void *all,
@@ -176,8 +198,10 @@ enum status mesh_agree(struct mesh *mesh, enum status status, struct error *erro
 
 enum status mesh_regroup(struct mesh *mesh, enum status status, struct error *error)
 {
+    watch_confess(mesh_watch(mesh), status, error);
     for (bool has_ended = mesh == NULL; !has_ended;) {
         status = vote(mesh, (struct ballot){(int)status, true}, &has_ended, error);
     }
+    watch_confess(mesh_watch(mesh), STATUS_OK, NULL);
     return status;
 }

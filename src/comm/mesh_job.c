@@ -1,31 +1,49 @@
 #include "comm/mesh_job.h"
 
-#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "comm/mesh_state.h"
 #include "probe/host.h"
 
-static enum status meet(struct mesh *mesh, struct error *error)
+/* Takes over `members`. */
+static enum status meet(struct mesh *mesh, struct ranks *ranks, int *members, struct error *error)
 {
-    struct ranks *ranks = &mesh->ranks;
-    int *members = memory_allocate((size_t)ranks->count, sizeof *members);
-    for (int rank = 0; rank < ranks->count; rank++) {
-        members[rank] = rank;
-    }
-    enum status status = ranks->ops->join(ranks, members, ranks->count, &mesh->world, error);
-    if (status == STATUS_OK) {
-        status = ranks->ops->join(ranks, members, ranks->count, &mesh->council, error);
-    }
-    free(members);
-    TRY(status);
+    int count = mesh->layout.rank_count;
     struct attribute host = host_name("");
-    mesh->hosts = memory_allocate((size_t)ranks->count, sizeof *mesh->hosts);
+    mesh->ranks = ranks;
+    mesh->members = members;
+    mesh->hosts = memory_allocate((size_t)count, sizeof *mesh->hosts);
+    TRY(ranks->ops->join(ranks, members, count, &mesh->world, error));
+    TRY(ranks->ops->join(ranks, members, count, &mesh->council, error));
+    mesh->rank = mesh->world->rank;
     return mesh_gather(mesh, &host, sizeof host, mesh->hosts, error);
 }
 
-enum status mesh_open(const struct launcher *launcher, struct mesh **mesh, struct error *error)
+static enum status start(struct mesh *mesh, const struct launcher *launcher,
+                         const struct watch_orders *orders, struct error *error)
+{
+    TRY(ranks_start(launcher, &mesh->own_ranks, error));
+    int *members = memory_allocate((size_t)launcher->rank_count, sizeof *members);
+    for (int rank = 0; rank < launcher->rank_count; rank++) {
+        members[rank] = rank;
+    }
+    TRY(meet(mesh, &mesh->own_ranks, members, error));
+    return watch_start(mesh->ranks, mesh->hosts, orders, &mesh->watch, error);
+}
+
+/* Without a word to the other ranks, which may never come. */
+static void abandon(struct mesh **mesh)
+{
+    free((*mesh)->members);
+    free((*mesh)->hosts);
+    mesh_destroy(*mesh);
+    *mesh = NULL;
+}
+
+enum status mesh_open(const struct launcher *launcher, const struct watch_orders *orders,
+                      struct mesh **mesh, struct error *error)
 {
     *mesh = NULL;
     if (launcher->rank_count == 1) {
@@ -33,19 +51,25 @@ enum status mesh_open(const struct launcher *launcher, struct mesh **mesh, struc
     }
     /* NCCL would otherwise take its buffers at first use, after the memory has been planned. */
     setenv("NCCL_RUNTIME_CONNECT", "0", 0);
-    struct layout layout = {launcher->rank_count, 1, 1, 1};
-    struct mesh *opened = mesh_imagine(&layout, launcher->rank);
-    enum status status = ranks_start(launcher, &opened->ranks, error);
-    if (status == STATUS_OK) {
-        status = meet(opened, error);
+    *mesh = mesh_imagine(&(struct layout){launcher->rank_count, 1, 1, 1}, 0);
+    enum status status = start(*mesh, launcher, orders, error);
+    if (status != STATUS_OK) {
+        abandon(mesh);
     }
-    if (status != STATUS_OK) { /* leaving MPI would wait for ranks that may never come */
-        free(opened->hosts);
-        mesh_destroy(opened);
-        return status;
+    return status;
+}
+
+enum status mesh_convene(struct ranks *ranks, const int *members, int member_count,
+                         struct mesh **mesh, struct error *error)
+{
+    int *copy = memory_allocate((size_t)member_count, sizeof *copy);
+    memcpy(copy, members, (size_t)member_count * sizeof *copy);
+    *mesh = mesh_imagine(&(struct layout){member_count, 1, 1, 1}, 0);
+    enum status status = meet(*mesh, ranks, copy, error);
+    if (status != STATUS_OK) {
+        abandon(mesh);
     }
-    *mesh = opened;
-    return STATUS_OK;
+    return status;
 }
 
 void mesh_close(struct mesh *mesh)
@@ -53,11 +77,18 @@ void mesh_close(struct mesh *mesh)
     if (mesh == NULL) {
         return;
     }
+    watch_stop(mesh->watch);
     mesh->world->destroy(mesh->world);
     mesh->council->destroy(mesh->council);
-    mesh->ranks.ops->finish(&mesh->ranks);
-    free(mesh->hosts);
-    mesh_destroy(mesh);
+    if (mesh->ranks == &mesh->own_ranks) {
+        mesh->ranks->ops->finish(mesh->ranks);
+    }
+    abandon(&mesh);
+}
+
+struct watch *mesh_watch(const struct mesh *mesh)
+{
+    return mesh != NULL ? mesh->watch : NULL;
 }
 
 void mesh_arrange(struct mesh *mesh, const struct layout *layout)
@@ -97,10 +128,12 @@ static enum status join_by_mpi(struct mesh *mesh, enum axis axis, struct error *
     int size = mesh_size(mesh, axis);
     int *members = memory_allocate((size_t)size, sizeof *members);
     for (int index = 0; index < size; index++) {
-        members[index] = layout_member(&mesh->layout, axis, mesh->rank, index);
+        members[index] = mesh->members[layout_member(&mesh->layout, axis, mesh->rank, index)];
     }
+    watch_enter(mesh->watch, VENTURE_ON_HOST, "joining MPI", axis_names[axis]);
     enum status status =
-        mesh->ranks.ops->join(&mesh->ranks, members, size, &mesh->groups[axis], error);
+        mesh->ranks->ops->join(mesh->ranks, members, size, &mesh->groups[axis], error);
+    watch_leave(mesh->watch);
     free(members);
     return status;
 }
@@ -115,8 +148,10 @@ static enum status join_by_device(struct mesh *mesh, enum axis axis, struct erro
     struct rendezvous *all = memory_allocate((size_t)mesh->layout.rank_count, sizeof *all);
     enum status status = mesh_gather(mesh, &own, sizeof own, all, error);
     if (status == STATUS_OK) {
+        watch_enter(mesh->watch, VENTURE_ON_HOST, "joining NCCL", axis_names[axis]);
         status = ops->join(mesh->device, &all[layout_member(&mesh->layout, axis, mesh->rank, 0)],
                            index, mesh_size(mesh, axis), &mesh->groups[axis], error);
+        watch_leave(mesh->watch);
     }
     free(all);
     return status;
@@ -166,7 +201,9 @@ void mesh_detach(struct mesh *mesh)
             mesh->groups[twin] = mesh->groups[twin] != group ? mesh->groups[twin] : NULL;
         }
         if (group != NULL) {
+            watch_enter(mesh->watch, VENTURE_ON_HOST, "leaving the group", axis_names[axis]);
             group->destroy(group);
+            watch_leave(mesh->watch);
         }
     }
     if (mesh->side_stream != NULL) {

@@ -32,8 +32,11 @@ struct mesh {
     int rank;
 
     /* The rest is zero in an imagined mesh. */
-    struct ranks ranks;
-    struct attribute *hosts; /* of each rank */
+    struct ranks *ranks;
+    struct ranks own_ranks;  /* unless they are the caller's */
+    int *members;            /* each rank's number in MPI */
+    struct attribute *hosts; /* and its node */
+    struct watch *watch;
     struct communicator *world;
     struct communicator *council; /* for agreeing alone, which a failing rank does out of turn */
 
@@ -48,7 +51,7 @@ struct mesh {
     void *observer;
 };
 
-/* Runs a collective, on a device's stream or with NULL on the host. */
+/* Runs a collective of one of the groups on a stream, under the watch. */
 enum status mesh_communicate(struct mesh *mesh, struct stream *stream,
                              const struct collective_args *args, struct error *error);
 

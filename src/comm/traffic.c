@@ -209,6 +209,9 @@ enum status mesh_take_traffic(struct mesh *mesh, struct traffic *total, struct e
             flow_add(&total->flows[axis][collective], &mesh->traffic.flows[axis][collective]);
         }
     }
+    if (total != NULL) {
+        total->host_s += mesh->traffic.host_s;
+    }
     mesh->traffic = (struct traffic){0};
     return STATUS_OK;
 }

@@ -15,6 +15,7 @@ void flow_add(struct flow *total, const struct flow *flow);
 
 struct traffic {
     struct flow flows[AXIS_COUNT][COLLECTIVE_COUNT];
+    double host_s; /* spent in mesh_sum and its like, which is mostly waiting */
 };
 
 /* What each of `rank_count` ranks sends, by the ring algorithms: for a whole of S bytes,

@@ -82,3 +82,24 @@ enum status session_run(const struct session *session, const struct spec *spec,
                        venue_peak_flops(loop->venue, spec, loop->workload->compute->precision),
                        record, error);
 }
+
+enum status session_rebuild(const struct loop *loop, const struct mishap *mishap,
+                            struct record *record, struct error *error)
+{
+    static const enum check_status statuses[] = {
+        [MISHAP_SILENT] = CHECK_CRASHED,
+        [MISHAP_HUNG] = CHECK_TIMED_OUT,
+        [MISHAP_FAILED] = CHECK_ERROR,
+    };
+    TRY(journal_replay(path_join(loop->folder, JOURNAL_FILE).text, record, error));
+    struct check *check = record_find_check(record, "train", loop->venue->host);
+    if (check != NULL) {
+        check->status = statuses[mishap->kind];
+        check->reason = pool_copy(&record->pool, mishap->reason.message);
+    }
+    if (loop->saved_step > 0) {
+        record_add_note(record, "%s is whole, and the run can be resumed from it.",
+                        checkpoint_path(loop->save_folder, loop->saved_step).text);
+    }
+    return STATUS_OK;
+}

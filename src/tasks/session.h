@@ -1,6 +1,7 @@
 /* A training job, carried out into its record. */
 #pragma once
 
+#include "comm/mishap.h"
 #include "train/loop.h"
 
 struct session {
@@ -17,3 +18,8 @@ struct session {
  * written. Every rank calls it; only the first one's record is of use. */
 enum status session_run(const struct session *session, const struct spec *spec,
                         struct record *record, struct error *error);
+
+/* Fills an empty record for a session that will never return, from its journal. It is for the
+ * watch's thread, and reads of the loop only where its last checkpoint is. */
+enum status session_rebuild(const struct loop *loop, const struct mishap *mishap,
+                            struct record *record, struct error *error);
