@@ -55,7 +55,7 @@ add_layer(probe USES assay_base)
 add_layer(text FOLDERS text/bpe text/chat text/jinja text/moses text/subword
           USES assay_base PkgConfig::TEXT_LIBRARIES)
 add_layer(report USES assay_result PkgConfig::ARCHIVE)
-add_layer(comm USES assay_device assay_probe Threads::Threads)
+add_layer(comm USES assay_device assay_probe Threads::Threads PkgConfig::XML)
 add_layer(net USES assay_base ${EVENT_LIBRARY})
 add_layer(sched USES assay_base)
 add_layer(model FOLDERS model/translator USES assay_device assay_comm assay_net)
@@ -66,6 +66,7 @@ add_layer(accept FOLDERS accept/checks accept/cluster accept/fabric
           USES assay_tasks)
 add_layer(sweep USES assay_tasks)
 add_layer(trace FOLDERS trace/formats USES assay_tasks)
+target_include_directories(assay_comm SYSTEM PRIVATE ${HWLOC_INCLUDE_DIRS})
 target_include_directories(assay_net SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${EVENT_INCLUDE_DIRS})
 target_include_directories(assay_device SYSTEM PUBLIC ${DNNL_INCLUDE_FOLDER})
 

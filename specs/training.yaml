@@ -1,5 +1,5 @@
 title: Training on any device, in assay accept and as a run of its own
-applies_to: [gpu, cpu, text]
+applies_to: [gpu, cpu, job, text]
 
 measurements:
   training: [training.tokens_per_s, training.tflops, training.loss_fall, training.repeat_errors,

@@ -64,6 +64,26 @@ void launcher_vacate_descriptor(int descriptor)
     }
 }
 
+bool launcher_has_bound_unasked(void)
+{
+    static const char *const wishes[] = {
+        "OMPI_MCA_hwloc_base_binding_policy",
+        "OMPI_MCA_hwloc_base_cpu_list",
+        "OMPI_MCA_hwloc_base_cpu_set",
+        "OMPI_MCA_rmaps_base_mapping_policy",
+        "OMPI_MCA_rmaps_base_cpus_per_proc",
+        "OMPI_MCA_rmaps_base_cpus_per_rank",
+        "OMPI_MCA_orte_rankfile",
+        "OMPI_MCA_rmaps_rank_file_path",
+    };
+    for (size_t index = 0; index < COUNT_OF(wishes); index++) {
+        if (getenv(wishes[index]) != NULL) {
+            return false;
+        }
+    }
+    return getenv("OMPI_MCA_orte_bound_at_launch") != NULL;
+}
+
 void launcher_unbind(void)
 {
     cpu_set_t all;

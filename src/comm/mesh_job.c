@@ -118,6 +118,11 @@ const char *mesh_host(const struct mesh *mesh, int rank)
     return mesh->hosts[rank].text;
 }
 
+const char *mesh_library(const struct mesh *mesh)
+{
+    return mesh->ranks->library;
+}
+
 static bool is_on_cpu(const struct mesh *mesh)
 {
     return string_equal(mesh->device->backend->kind, "cpu");

@@ -36,8 +36,9 @@ struct neighbourhood {
 
 struct neighbourhood mesh_neighbourhood(const struct mesh *mesh);
 
-/* The name of a rank's node. The mesh is not NULL. */
+/* The name of a rank's node, and MPI's name and version. The mesh is not NULL. */
 const char *mesh_host(const struct mesh *mesh, int rank);
+const char *mesh_library(const struct mesh *mesh);
 
 /* mesh_agree for the end of a stage, which a rank that fails reaches by leaving out the rest of
  * it. The others then fail at their next mesh_agree, and so come here too; if they are waiting for

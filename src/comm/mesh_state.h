@@ -47,8 +47,6 @@ struct mesh {
     struct lane *direct;
     struct lane *started;
     struct traffic traffic;
-    void (*observe)(void *context, const struct passage *passage);
-    void *observer;
 };
 
 /* Runs a collective of one of the groups on a stream, under the watch. */

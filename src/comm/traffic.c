@@ -77,11 +77,6 @@ static enum status retire(struct mesh *mesh, struct lane *lane, struct error *er
     flow.exposed_s = fmax(flow.time_s - fmax(lead_s, 0), 0);
     struct flow *total = &mesh->traffic.flows[transmission->axis][transmission->collective];
     flow_add(total, &flow);
-    if (mesh->observe != NULL) {
-        struct passage passage = {transmission, flow, lane == mesh->started, item->begin,
-                                  item->end};
-        mesh->observe(mesh->observer, &passage);
-    }
     return STATUS_OK;
 }
 
@@ -214,15 +209,6 @@ enum status mesh_take_traffic(struct mesh *mesh, struct traffic *total, struct e
     }
     mesh->traffic = (struct traffic){0};
     return STATUS_OK;
-}
-
-void mesh_observe(struct mesh *mesh, void (*observe)(void *context, const struct passage *passage),
-                  void *context)
-{
-    if (mesh != NULL) {
-        mesh->observe = observe;
-        mesh->observer = context;
-    }
 }
 
 void flow_add(struct flow *total, const struct flow *flow)

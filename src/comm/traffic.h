@@ -25,17 +25,3 @@ double transmission_bytes(const struct transmission *transmission, int rank_coun
 /* Waits for the collectives that were run or awaited, and adds those since the last call to
  * `total`, or with NULL forgets them. */
 enum status mesh_take_traffic(struct mesh *mesh, struct traffic *total, struct error *error);
-
-/* One collective that has ended. The events last only for the call. */
-struct passage {
-    const struct transmission *transmission;
-    struct flow flow;
-    bool is_started; /* by mesh_start, and so on a stream of its own */
-    struct event *begin;
-    struct event *end;
-};
-
-/* Has each collective shown to `observe`, some time after its end, and by mesh_take_traffic at the
- * latest. NULL ends that. */
-void mesh_observe(struct mesh *mesh, void (*observe)(void *context, const struct passage *passage),
-                  void *context);

@@ -9,7 +9,7 @@ static void add(const struct sft *sft, struct record *record, const char *name, 
                 const char *unit, const char *detail)
 {
     struct measurement measurement = {.name = name,
-                                      .subject = sft->venue.subject.name,
+                                      .subject = venue_run_subject(&sft->venue),
                                       .value = value,
                                       .unit = unit,
                                       .detail = detail};

@@ -233,6 +233,7 @@ static enum status conclude_step(struct loop *loop, const struct step_metrics *s
     }
     if (is_steady(loop, step->step)) {
         count_steady(&loop->steady, step);
+        TRY(mesh_take_traffic(loop->workload->compute->mesh, &loop->steady.traffic, error));
     }
     return metrics_add_step(&loop->metrics, step, error);
 }
@@ -250,6 +251,7 @@ static enum status take_step(struct loop *loop, struct error *error)
         pause_meter(loop);
     }
     TRY(profile_begin_step(&loop->profile, step.step, error));
+    TRY(mesh_take_traffic(workload->compute->mesh, NULL, error));
     double started_s = clock_now_s();
     enum status status = heed_signal(loop, error);
     if (status == STATUS_OK) {

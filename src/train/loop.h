@@ -1,6 +1,7 @@
 /* The one training loop: steps, evaluations and checkpoints, for any workload. */
 #pragma once
 
+#include "comm/traffic.h"
 #include "train/checkpoint.h"
 #include "train/metrics.h"
 #include "train/optimizer.h"
@@ -21,6 +22,7 @@ struct steady_state {
     double flops;
     double duration_s;
     double energy_j; /* NaN where it cannot be read */
+    struct traffic traffic;
 };
 
 /* For a job that keeps a log of its own, and decides when to evaluate and save. With them the loop
@@ -84,6 +86,7 @@ enum status loop_check_weights(struct loop *loop, struct error *error);
 /* Saves a checkpoint, if the weights pass that check. */
 enum status loop_save(struct loop *loop, struct error *error);
 
-/* Adds the measurements and curves to the record. `peak_flops` is 0 if it is not known. */
+/* Adds the measurements and curves to the record. `peak_flops` is that of this rank's device, or 0
+ * if it is not known. Every rank calls it. */
 enum status loop_report(const struct loop *loop, double peak_flops, struct record *record,
                         struct error *error);

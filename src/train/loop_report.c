@@ -1,16 +1,18 @@
 /* What every kind of training reports. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/memory.h"
 #include "train/loop.h"
+#include "train/rank_report.h"
 
 /* The energy counter moves about ten times a second. */
 #define SHORTEST_METERED_S 2.0
 
 static void add(const struct loop *loop, struct record *record, struct measurement measurement)
 {
-    measurement.subject = loop->venue->subject.name;
+    measurement.subject = venue_run_subject(loop->venue);
     if (isfinite(measurement.value)) {
         record_add_measurement(record, &measurement);
     }
@@ -66,8 +68,10 @@ static void report_totals(const struct loop *loop, struct record *record)
     add(loop, record, figure("train.supervised_tokens", supervised_tokens, "tokens"));
 }
 
-static void report_speed(const struct loop *loop, double peak_flops, struct record *record)
+static void report_speed(const struct loop *loop, const struct rank_figures *job,
+                         struct record *record)
 {
+    double peak_flops = job->peak_flops;
     const struct steady_state *steady = &loop->steady;
     double flops = steady->flops / steady->duration_s;
     struct path steps = path_format("real tokens, over %" PRIu64 " steps from step %" PRIu64,
@@ -84,14 +88,14 @@ static void report_speed(const struct loop *loop, double peak_flops, struct reco
         add(loop, record, headline("train.mfu", 100 * flops / peak_flops, "%", peak.text));
     }
     struct measurement energy = headline("train.tokens_per_joule", 0, "tokens/J", NULL);
-    if (isnan(steady->energy_j)) {
+    if (isnan(job->energy_j)) {
         energy.absence = ABSENCE_UNSUPPORTED;
         energy.detail = "the device has no energy counter that can be read";
-    } else if (steady->duration_s < SHORTEST_METERED_S || steady->energy_j <= 0) {
+    } else if (steady->duration_s < SHORTEST_METERED_S || job->energy_j <= 0) {
         energy.absence = ABSENCE_UNREADABLE;
         energy.detail = "the run was too short for the energy counter";
     } else {
-        energy.value = steady->tokens / steady->energy_j;
+        energy.value = steady->tokens / job->energy_j;
     }
     add(loop, record, energy);
 }
@@ -107,18 +111,68 @@ static void report_profile(const struct loop *loop, double peak_flops, struct re
     profile_report(&loop->profile, &yardsticks, loop->venue->subject.name, record);
 }
 
-enum status loop_report(const struct loop *loop, double peak_flops, struct record *record,
-                        struct error *error)
+/* A GPU's counters are those of the whole card, so ranks that share one split them. */
+static struct rank_figures own_figures(const struct loop *loop, double peak_flops)
 {
+    const struct steady_state *steady = &loop->steady;
+    double sharers = roster_count_sharers(&loop->venue->roster, mesh_rank(loop->venue->mesh));
+    return (struct rank_figures){
+        .step_count = (double)steady->step_count,
+        .duration_s = steady->duration_s,
+        .traffic = steady->traffic,
+        .energy_j = steady->energy_j / sharers,
+        .peak_flops = peak_flops / sharers,
+        .peak_memory_bytes = loop->peak_memory_bytes / sharers,
+    };
+}
+
+/* The ranks' energy and peaks add up, and the memory is that of the fullest. */
+static struct rank_figures sum_up(const struct rank_figures *all, int count)
+{
+    struct rank_figures job = all[0];
+    for (int rank = 1; rank < count; rank++) {
+        job.energy_j += all[rank].energy_j;
+        job.peak_flops = job.peak_flops > 0 && all[rank].peak_flops > 0
+                             ? job.peak_flops + all[rank].peak_flops
+                             : 0;
+        job.peak_memory_bytes = fmax(job.peak_memory_bytes, all[rank].peak_memory_bytes);
+    }
+    return job;
+}
+
+static void report_figures(const struct loop *loop, const struct rank_figures *all, int rank_count,
+                           struct record *record)
+{
+    struct rank_figures job = sum_up(all, rank_count);
     struct measurement diverged = figure("train.diverged", loop->ending == LOOP_DIVERGED, "");
     diverged.detail = loop->ending == LOOP_DIVERGED ? loop->reason.message : NULL;
     add(loop, record, diverged);
     report_losses(loop, record);
     report_totals(loop, record);
     if (loop->steady.step_count > 0) {
-        report_speed(loop, peak_flops, record);
+        report_speed(loop, &job, record);
     }
-    add(loop, record, headline("train.peak_memory", loop->peak_memory_bytes / GIB, "GiB", NULL));
-    report_profile(loop, peak_flops, record);
-    return metrics_publish(&loop->metrics, record, loop->venue->subject.name, error);
+    add(loop, record,
+        headline("train.peak_memory", job.peak_memory_bytes / GIB, "GiB",
+                 rank_count > 1 ? "of the rank with the most" : NULL));
+    if (rank_count > 1) {
+        rank_report(all, &loop->venue->roster, record);
+    }
+}
+
+enum status loop_report(const struct loop *loop, double peak_flops, struct record *record,
+                        struct error *error)
+{
+    struct mesh *mesh = loop->venue->mesh;
+    int rank_count = mesh_layout(mesh).rank_count;
+    struct rank_figures own = own_figures(loop, peak_flops);
+    struct rank_figures *all = memory_allocate((size_t)rank_count, sizeof *all);
+    enum status status = mesh_gather(mesh, &own, sizeof own, all, error);
+    if (status == STATUS_OK && mesh_rank(mesh) == 0) {
+        report_figures(loop, all, rank_count, record);
+        report_profile(loop, peak_flops, record);
+        status = metrics_publish(&loop->metrics, record, venue_run_subject(loop->venue), error);
+    }
+    free(all);
+    return status;
 }

@@ -201,9 +201,6 @@ static enum status publish_evaluations(const struct metrics *metrics, struct rec
 enum status metrics_publish(const struct metrics *metrics, struct record *record,
                             const char *subject, struct error *error)
 {
-    if (!metrics->writes) {
-        return STATUS_OK;
-    }
     if (metrics->step_count > 0) {
         TRY(publish_steps(metrics, record, subject, error));
     }

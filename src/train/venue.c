@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "comm/mesh_job.h"
+#include "device/cpu/processor.h"
 #include "probe/host.h"
 
 static enum status open_device(struct venue *venue, const char *backend_name,
@@ -35,7 +36,9 @@ static enum status explain_no_gpu(const struct accelerators *all, struct error *
     return STATUS_MISSING;
 }
 
-static enum status open_gpu(struct venue *venue, int ordinal, struct error *error)
+/* Leaves `*address` as it is for a GPU that is not among the accelerators. */
+static enum status find_gpu(struct venue *venue, int ordinal, const char **address,
+                            struct error *error)
 {
     const struct accelerators *all = &venue->accelerators;
     if (all->cuda_count == 0) {
@@ -49,73 +52,99 @@ static enum status open_gpu(struct venue *venue, int ordinal, struct error *erro
         if (all->items[index].ordinal == ordinal) {
             venue->nvml_index = all->items[index].nvml_index;
             venue->subject.model_id = sysfs_or_null(all->items[index].model_id);
+            *address = all->items[index].pci_address;
         }
     }
-    return open_device(venue, "cuda", (struct device_request){ordinal, 0}, error);
+    return STATUS_OK;
 }
 
-enum status venue_open(struct venue *venue, const char *choice, struct error *error)
-{
-    *venue = (struct venue){.nvml_index = -1};
-    venue->host = pool_copy(&venue->pool, host_name("").text);
-    struct device_choice parsed;
-    TRY(device_choice_parse(choice, &parsed, error));
-    if (parsed.ordinal_count > 1) {
-        return FAIL(error, STATUS_BAD_INPUT, "a run trains on one device; name only one");
-    }
-    int ordinal = parsed.ordinal_count > 0 ? parsed.ordinals[0] : 0;
-    if (!string_equal(parsed.backend, "cpu")) {
-        venue->accelerators = accelerators_find("");
-    }
-    if (string_equal(parsed.backend, "cuda") || venue->accelerators.count > 0) {
-        return open_gpu(venue, ordinal, error);
-    }
-    return open_device(venue, "cpu", (struct device_request){ordinal, ordinal + 1}, error);
-}
+/* A device that is chosen, and not yet open. */
+struct pick {
+    const char *backend;
+    struct device_request request;
+    const char *pci_address; /* empty for a CPU */
+};
 
-static enum status open_own_device(struct venue *venue, const char *choice, struct error *error)
+/* The ranks of a node take the chosen devices in turn. A launcher may also show each its own. */
+static enum status pick_device(struct venue *venue, const char *choice, struct pick *pick,
+                               struct error *error)
 {
     struct neighbourhood node = mesh_neighbourhood(venue->mesh);
     struct device_choice parsed;
     TRY(device_choice_parse(choice, &parsed, error));
+    if (parsed.ordinal_count > 1 && venue->mesh == NULL) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "a rank trains on one device; name only one, or start %zu ranks with mpirun",
+                    parsed.ordinal_count);
+    }
     if (!string_equal(parsed.backend, "cpu")) {
         venue->accelerators = accelerators_find("");
     }
-    if (!string_equal(parsed.backend, "cuda") && venue->accelerators.count == 0) {
-        return open_device(venue, "cpu", (struct device_request){node.index, node.count}, error);
-    }
+    int gpu_count = venue->accelerators.cuda_count;
+    int ordinal = gpu_count > 0 ? node.index % gpu_count : 0;
     if (parsed.ordinal_count > 0) {
-        return open_gpu(venue, parsed.ordinals[(size_t)node.index % parsed.ordinal_count], error);
+        ordinal = parsed.ordinals[(size_t)node.index % parsed.ordinal_count];
     }
-    int count = venue->accelerators.cuda_count;
-    return open_gpu(venue, count > 0 ? node.index % count : 0, error);
+    if (string_equal(parsed.backend, "cuda") || venue->accelerators.count > 0) {
+        *pick = (struct pick){"cuda", {ordinal, 0}, "an unknown address"};
+        return find_gpu(venue, ordinal, &pick->pci_address, error);
+    }
+    *pick = (struct pick){"cpu", {ordinal, ordinal + 1}, ""};
+    if (venue->mesh != NULL) {
+        pick->request = (struct device_request){node.index, node.count};
+    }
+    return STATUS_OK;
+}
+
+/* The rank moves first, so that what the device allocates and the threads that it starts are in
+ * the right place. */
+static enum status take_post(struct venue *venue, const struct pick *pick, struct error *error)
+{
+    struct mesh *mesh = venue->mesh;
+    TRY(roster_place(&venue->roster, mesh, pick->pci_address, error));
+    TRY(mesh_agree(mesh, open_device(venue, pick->backend, pick->request, error), error));
+    if (string_equal(pick->backend, "cpu")) {
+        processor_settle(pick->request.cpu_shares,
+                         venue->roster.posts[mesh_rank(mesh)].place.thread_count,
+                         &venue->device->facts);
+    }
+    TRY(roster_complete(&venue->roster, mesh, &venue->subject, error));
+    return mesh_attach(mesh, venue->device, error);
 }
 
 enum status venue_join(struct venue *venue, const char *choice, struct mesh *mesh,
                        struct error *error)
 {
-    if (mesh == NULL) {
-        return venue_open(venue, choice, error);
-    }
     *venue = (struct venue){.mesh = mesh, .nvml_index = -1};
     venue->host = pool_copy(&venue->pool, host_name("").text);
-    TRY(mesh_regroup(mesh, open_own_device(venue, choice, error), error));
-    return mesh_attach(mesh, venue->device, error);
+    struct pick pick = {0};
+    TRY(mesh_agree(mesh, pick_device(venue, choice, &pick, error), error));
+    return mesh != NULL ? take_post(venue, &pick, error)
+                        : open_device(venue, pick.backend, pick.request, error);
+}
+
+enum status venue_open(struct venue *venue, const char *choice, struct error *error)
+{
+    return venue_join(venue, choice, NULL, error);
 }
 
 void venue_close(struct venue *venue)
 {
     mesh_detach(venue->mesh);
+    roster_destroy(&venue->roster);
     device_close(venue->device);
     accelerators_destroy(&venue->accelerators);
     pool_destroy(&venue->pool);
     *venue = (struct venue){0};
 }
 
+const char *venue_run_subject(const struct venue *venue)
+{
+    return venue->mesh != NULL ? JOB_SUBJECT : venue->subject.name;
+}
+
 void venue_describe(const struct venue *venue, struct record *record)
 {
-    record_add_subject(record, &(struct subject){venue->host, "node", NULL, NULL});
-    record_add_subject(record, &venue->subject);
     json_set(record->environment, "system", host_describe_system(""));
     json_set(record->environment, "cpu", host_describe_cpu(""));
     json_object *software = json_add_object(record->environment, "software");
@@ -126,6 +155,12 @@ void venue_describe(const struct venue *venue, struct record *record)
     size_t count = venue->device->backend->libraries(libraries);
     for (size_t index = 0; index < count; index++) {
         json_set_string(software, libraries[index].name, sysfs_or_null(libraries[index].version));
+    }
+    if (venue->mesh != NULL) {
+        roster_describe(&venue->roster, venue->mesh, record);
+    } else {
+        record_add_subject(record, &(struct subject){venue->host, "node", NULL, NULL});
+        record_add_subject(record, &venue->subject);
     }
 }
 

@@ -4,10 +4,12 @@
 #include "comm/accelerators.h"
 #include "comm/mesh.h"
 #include "result/spec.h"
+#include "train/roster.h"
 
 struct venue {
     struct device *device;
     struct mesh *mesh; /* the caller's; NULL for a rank on its own */
+    struct roster roster;
     struct subject subject;
     const char *host;
     struct accelerators accelerators;
@@ -25,7 +27,10 @@ enum status venue_join(struct venue *venue, const char *choice, struct mesh *mes
                        struct error *error);
 void venue_close(struct venue *venue);
 
-/* Adds the node, the device and the software to the record. */
+/* Of what is measured of the whole run: the device, or for several ranks the job. */
+const char *venue_run_subject(const struct venue *venue);
+
+/* Adds the nodes, the devices and the software to the record. */
 void venue_describe(const struct venue *venue, struct record *record);
 
 /* The card's published dense rate if it has a spec, else one derived from its attributes; 0 if

@@ -70,7 +70,9 @@ class LostRanksTest(OnRanks, ClusterTest, TrainingTest):
         self.signal_once_saved(1, signal.SIGUSR1)
         run = self.finish(status=3)
         steps = int(run.value("train.steps"))
-        self.assertEqual(run.gate("check.train")["reason"], f"stopped by SIGUSR1 after step {steps}")
+        self.assertEqual(
+            run.gate("check.train")["reason"], f"stopped by SIGUSR1 after step {steps}"
+        )
         self.assertEqual(max(self.saved_steps()), steps)
 
     def test_a_rank_that_hangs_on_a_file_is_named(self):

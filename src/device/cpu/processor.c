@@ -101,12 +101,17 @@ size_t processor_free_memory_bytes(void)
     return (size_t)fmax(fmin(available, headroom), 0);
 }
 
-static int count_threads(void)
+/* NaN for no limit. */
+static double core_quota(void)
 {
     double version_1_limit = file_read_number("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") /
                              file_read_number("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
-    double limit = fmin(tightest_limit(core_limit), version_1_limit > 0 ? version_1_limit : NAN);
-    return (int)fmax(1, fmin(omp_get_max_threads(), floor(limit)));
+    return fmin(tightest_limit(core_limit), version_1_limit > 0 ? version_1_limit : NAN);
+}
+
+static int count_threads(void)
+{
+    return (int)fmax(1, fmin(omp_get_max_threads(), floor(core_quota())));
 }
 
 /* Threads of one core list the same first sibling. */
@@ -197,4 +202,13 @@ void processor_describe(int shares, struct device_facts *facts)
         (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / (size_t)shares;
     facts->clock_hz = highest_clock_hz();
     describe_arithmetic(facts);
+}
+
+void processor_settle(int shares, int thread_count, struct device_facts *facts)
+{
+    int wanted = getenv("OMP_NUM_THREADS") != NULL ? omp_get_max_threads() : thread_count;
+    int cores = count_physical_cores();
+    facts->thread_count = (int)fmax(1, fmin(wanted, floor(core_quota() / shares)));
+    facts->unit_count = cores < facts->thread_count ? cores : facts->thread_count;
+    omp_set_num_threads(facts->thread_count);
 }

@@ -10,7 +10,7 @@
 static void add(const struct mt_training *training, struct record *record,
                 struct measurement measurement)
 {
-    measurement.subject = training->venue.subject.name;
+    measurement.subject = venue_run_subject(&training->venue);
     if (isfinite(measurement.value)) {
         record_add_measurement(record, &measurement);
     }
