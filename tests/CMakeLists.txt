@@ -20,6 +20,10 @@ add_executable(decoder_logits model/decoder_logits.c)
 target_link_libraries(decoder_logits PRIVATE assay_tasks)
 set_target_properties(decoder_logits PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+add_executable(mesh_driver comm/mesh_driver.c)
+target_link_libraries(mesh_driver PRIVATE assay_comm)
+set_target_properties(mesh_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 add_executable(translate_driver translate/translate_driver.c)
 target_link_libraries(translate_driver PRIVATE assay_tasks)
 set_target_properties(translate_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -88,7 +92,7 @@ endforeach()
 # Another process on a GPU fails it.
 set_tests_properties(device/conformance_cuda hardware/accept hardware/nccl hardware/training
                      hardware/generate hardware/translate hardware/translator hardware/layouts
-                     hardware/profile
+                     hardware/profile hardware/ranks
                      PROPERTIES RESOURCE_LOCK gpu)
 
 # NVIDIA's own header, from where .ci/run puts it.

@@ -1,5 +1,8 @@
 #include "accept/job.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "base/memory.h"
 #include "comm/placement.h"
 
@@ -134,4 +137,27 @@ size_t job_nearest_target(const struct job *job, json_object *topology, const ch
         }
     }
     return nearest;
+}
+
+json_object *job_describe_placement(const struct job *job, const struct topology *topology)
+{
+    struct place *places = memory_allocate(job->target_count + 1, sizeof *places);
+    for (size_t index = 0; index < job->target_count; index++) {
+        struct place *place = &places[index];
+        const char *address = job->targets[index].pci_address;
+        snprintf(place->gpu_address, sizeof place->gpu_address, "%s",
+                 address != NULL ? address : "");
+        for (size_t core = 0; core < topology->core_count; core++) {
+            CPU_OR(&place->cpus, &place->cpus, &topology->cores[core].cpus);
+        }
+    }
+    placement_plan(topology, getenv("NCCL_IB_HCA"), places, job->target_count);
+    json_object *rows = json_object_new_array();
+    for (size_t index = 0; index < job->target_count; index++) {
+        json_object *row = json_append_object(rows);
+        json_set_string(row, "device", job->targets[index].subject);
+        place_describe(&places[index], row);
+    }
+    free(places);
+    return rows;
 }

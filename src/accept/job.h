@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/json.h"
+#include "comm/topology.h"
 #include "device/device.h"
 
 /* How long and how hard the checks run. */
@@ -60,3 +61,6 @@ bool job_has_gpus(const struct job *job);
  * equals, as where a virtual machine hides the topology, it is the first from `turn` on. */
 size_t job_nearest_target(const struct job *job, json_object *topology, const char *pci_address,
                           size_t turn);
+
+/* The record's `placement` for one rank on each target. The caller releases it. */
+json_object *job_describe_placement(const struct job *job, const struct topology *topology);

@@ -15,8 +15,10 @@ const struct command report_command = {
     .summary = "merge runs into one report, or rebuild a killed run",
     .description =
         "Writes one report over the runs, each with the verdicts that it has, into a new run\n"
-        "folder. A run that was killed is rebuilt from its journal, and judged.\n",
+        "folder. A run that was killed is rebuilt from its journal, and judged. Training runs\n"
+        "that differ in their ranks or precision get a table of speed-up and scaling efficiency.\n",
     .examples = "assay report node17 node18 --out rack3\n"
+                "assay report 1-gpu 2-gpus 4-gpus 4-gpus-fp16 --out scaling\n"
                 "assay report assay-runs/accept-20260131-120000\n",
     .output_options = output_options,
     .run = run,

@@ -225,6 +225,7 @@ enum status run_set_combine(struct run_set *set, const struct combination *combi
         TRY(add_member(&set->runs[index], combination, folder, record, error));
     }
     record_merge_finish(record);
+    combine_compare_speeds(set, record);
     TRY(combine_compare_peers(folder, record, error));
     record->verdict = record_conclude(record);
     return STATUS_OK;

@@ -31,3 +31,7 @@ enum status run_set_combine(struct run_set *set, const struct combination *combi
 /* The last part of that, from combine_peers.c: adds the gates that compare the nodes of several
  * runs, which lie below `folder`, with their peers. */
 enum status combine_compare_peers(const char *folder, struct record *merged, struct error *error);
+
+/* And from combine_scaling.c: adds the speed-up and scaling efficiency of training runs that differ
+ * in their ranks or precision. The set's runs are the record's members, in order. */
+void combine_compare_speeds(const struct run_set *set, struct record *merged);

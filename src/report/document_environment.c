@@ -230,8 +230,8 @@ static void write_section(struct document *document, const char *name, json_obje
 
 void document_write_environment(struct document *document)
 {
-    static const char *const shown_elsewhere[] = {"runs",      "nodes",      "groups",
-                                                  "nccl_used", "comparison", NULL};
+    static const char *const shown_elsewhere[] = {"runs",       "nodes",     "groups",  "nccl_used",
+                                                  "comparison", "placement", "scaling", NULL};
     const struct record *record = document->outline->record;
     document->markup->begin_fold(&document->page, "Environment and settings");
     struct grid grid = {.header = pair_header};

@@ -142,7 +142,7 @@ static struct sheet make_histogram(struct outline *outline, const struct measure
     const struct record *record = outline->record;
     struct pool *pool = &outline->pool;
     struct sheet sheet = {
-        outline_name(outline, "Lengths", band->labels), band->detail, {.header = header}, 0};
+        outline_name(outline, "Lengths", band->labels), band->detail, {.header = header}, 0, false};
     double total = 0;
     for (size_t index = 0; index < record->measurement_count; index++) {
         total +=
@@ -170,6 +170,7 @@ size_t sheets_gather(struct outline *outline, struct sheet **sheets)
 {
     const struct record *record = outline->record;
     size_t count = 0;
+    sheets_add_ranks(outline, sheets, &count);
     sheets_add_profiles(outline, sheets, &count);
     if (!record_is_made_by(record, "sweep") || record->member_count > 0) {
         return count;

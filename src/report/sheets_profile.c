@@ -124,7 +124,8 @@ void sheets_add_profiles(struct outline *outline, struct sheet **sheets, size_t 
             const char *subject =
                 outline_subject(outline, profile->subject, json_get_string(profile->labels, "run"));
             struct sheet sheet = {pool_format(&outline->pool, "Profile of %s", subject),
-                                  caption_of(outline, profile), grid_of(outline, profile), 0};
+                                  caption_of(outline, profile), grid_of(outline, profile), 0,
+                                  false};
             APPEND(*sheets, *count, sheet);
         }
     }

@@ -85,19 +85,25 @@ static void show_grid(struct screen *screen, const struct sheet *sheet)
     free(widths);
 }
 
+void sheet_show(struct screen *screen, const struct sheet *sheet)
+{
+    screen_wrap(screen, 0, MOST_WRAPPED_LINES,
+                pool_format(&screen->outline.pool, "%s. %s", sheet->title,
+                            sheet->caption != NULL ? sheet->caption : ""));
+    show_grid(screen, sheet);
+}
+
 /* The command is never wrapped, so that it can be copied. */
 void sheets_show(struct screen *screen)
 {
     struct sheet *sheets = NULL;
     size_t count = sheets_gather(&screen->outline, &sheets);
     for (size_t index = 0; index < count; index++) {
-        const struct sheet *sheet = &sheets[index];
-        screen_end_line(screen);
-        screen_wrap(screen, 0, MOST_WRAPPED_LINES,
-                    pool_format(&screen->outline.pool, "%s. %s", sheet->title,
-                                sheet->caption != NULL ? sheet->caption : ""));
-        show_grid(screen, sheet);
-        free(sheet->grid.cells);
+        if (!sheets[index].is_only_in_report) {
+            screen_end_line(screen);
+            sheet_show(screen, &sheets[index]);
+        }
+        free(sheets[index].grid.cells);
     }
     free(sheets);
     struct recommendation recommendation = recommendation_of(&screen->outline);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -314,6 +315,17 @@ void terminal_render(const struct record *record, const char *folder, bool has_c
     show_figures(&screen);
     sheets_show(&screen);
     show_footer(&screen, folder);
+    outline_destroy(&screen.outline);
+}
+
+void terminal_render_placement(const struct record *record, struct text *text)
+{
+    struct screen screen = {text, outline_create(record), false, 0, SIZE_MAX};
+    struct sheet sheet = sheet_of_placement(&screen.outline, MOST_OPEN_ROWS);
+    if (sheet.grid.cell_count > 0) {
+        sheet_show(&screen, &sheet);
+    }
+    free(sheet.grid.cells);
     outline_destroy(&screen.outline);
 }
 

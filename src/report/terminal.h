@@ -9,3 +9,6 @@ void terminal_render(const struct record *record, const char *folder, bool has_c
 
 /* Appends a paragraph, wrapped to the same width. */
 void terminal_wrap(const char *paragraph, struct text *text);
+
+/* Appends the table of where the ranks run, if the record has one. */
+void terminal_render_placement(const struct record *record, struct text *text);

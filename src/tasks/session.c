@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "comm/mesh_job.h"
 #include "report/publish.h"
+#include "report/terminal.h"
 #include "result/journal.h"
 #include "result/run_folder.h"
 #include "train/stop.h"
@@ -24,6 +25,15 @@ static void withdraw_result(const char *folder)
         }
     }
     strings_destroy(&names);
+}
+
+static void show_placement(const struct record *record, struct progress *progress)
+{
+    struct text table = {0};
+    terminal_render_placement(record, &table);
+    progress_clear(progress);
+    fputs(text_string(&table), stderr);
+    text_destroy(&table);
 }
 
 static enum status train_and_export(const struct session *session, struct record *record,
@@ -58,6 +68,7 @@ enum status session_run(const struct session *session, const struct spec *spec,
     stop_listen();
     record_add_check(record, &check);
     if (mesh_rank(loop->venue->mesh) == 0) {
+        show_placement(record, loop->progress);
         withdraw_result(loop->folder);
         TRY(journal_create(loop->folder, record, &journal, error));
     }

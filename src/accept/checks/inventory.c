@@ -179,6 +179,25 @@ static void describe_libraries(const char *backend_name, json_object *software)
     }
 }
 
+/* Where training would put a rank for each device, given the whole node. A capture has a topology
+ * only if `lstopo hwloc.xml` was run in it. */
+static void report_placement(const struct job *job, struct reporter *reporter)
+{
+    struct topology topology = {0};
+    struct error unreadable;
+    struct path capture = path_join(job->sysroot, "hwloc.xml");
+    enum status status = STATUS_MISSING;
+    if (*job->sysroot == '\0') {
+        status = topology_discover(&topology, &unreadable);
+    } else if (file_exists(capture.text)) {
+        status = topology_read(capture.text, &topology, &unreadable);
+    }
+    if (status == STATUS_OK) {
+        report_environment(reporter, "placement", job_describe_placement(job, &topology));
+    }
+    topology_destroy(&topology);
+}
+
 enum status inventory_run(const struct job *job, struct reporter *reporter, struct error *error)
 {
     (void)error; /* what cannot be read is reported as such */
@@ -186,6 +205,7 @@ enum status inventory_run(const struct job *job, struct reporter *reporter, stru
     report_host(job, reporter);
     report_platform(job, reporter);
     report_network(job, reporter);
+    report_placement(job, reporter);
 
     report_stage(reporter, job->host, "asking NVML");
     json_object *software = json_object_new_object();

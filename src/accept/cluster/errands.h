@@ -35,9 +35,10 @@ enum channel {
 #define ERRAND_PERFTEST "perftest"
 #define ERRAND_PORTS_AFTER "ports-after"
 
-/* These two run in a thread of the rank's own worker. */
+/* These three run in a thread of the rank's own worker. */
 #define ERRAND_CAMPAIGN "campaign"
 #define ERRAND_MPI_EXCHANGE "mpi-exchange"
+#define ERRAND_DRILL "drill"
 
 check_step rank_run;
 check_step contender_run;

@@ -2,7 +2,10 @@
 
 #include <math.h>
 
+#include "accept/campaign.h"
+#include "accept/cluster/drill.h"
 #include "accept/cluster/errands.h"
+#include "accept/selection.h"
 #include "base/yaml.h"
 #include "result/run_folder.h"
 
@@ -60,5 +63,10 @@ void fleet_accept(struct crew *crew, json_object *settings)
             crew_blame(crew, rank, ending->status, "could not run its checks: %s",
                        text_string(&ending->reason));
         }
+    }
+    struct campaign_settings campaign = campaign_settings_from_json(settings);
+    if (!crew->is_broken &&
+        selection_has((struct selection){campaign.only, campaign.skip}, "training")) {
+        drill_lead(crew, campaign.level);
     }
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "accept/campaign.h"
+#include "accept/cluster/drill.h"
 #include "accept/cluster/errands.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -109,13 +110,16 @@ static enum status run_in_worker(struct task *task, struct error *error)
 
 static enum status carry_out(struct task *task, struct error *error)
 {
+    struct reporter reporter = {-1, PTHREAD_MUTEX_INITIALIZER, on_message, task};
     if (string_equal(task->job.check, ERRAND_MPI_EXCHANGE)) {
-        struct reporter reporter = {-1, PTHREAD_MUTEX_INITIALIZER, on_message, task};
         return contender_run_with_mpi(&task->job, task->ranks, &reporter, error);
     }
     launcher_unbind(); /* each device's thread then moves next to its device */
     if (string_equal(task->job.check, ERRAND_CAMPAIGN)) {
         return run_campaign(task, error);
+    }
+    if (string_equal(task->job.check, ERRAND_DRILL)) {
+        return drill_run(&task->job, task->ranks, &reporter, error);
     }
     return run_in_worker(task, error);
 }

@@ -25,10 +25,30 @@ void lineup_add(struct lineup *lineup, const struct fabric *fabric, size_t host,
     }
 }
 
+/* The target that training would give this port's adapter; `target_count` if there is none. */
+static size_t find_placed_target(const struct job *job, json_object *placement, const char *port)
+{
+    for (size_t index = 0; index < json_length(placement); index++) {
+        json_object *row = json_at(placement, index);
+        const char *nic = json_get_string(row, "nic");
+        bool has_port = nic != NULL && string_starts_with(port, path_format("%s:", nic).text);
+        for (size_t target = 0; has_port && target < job->target_count; target++) {
+            if (string_equal(job->targets[target].subject, json_get_string(row, "device"))) {
+                return target;
+            }
+        }
+    }
+    return job->target_count;
+}
+
 size_t lineup_seat_near(const struct fabric *fabric, size_t host, const char *port)
 {
     const struct job *job = &fabric->nodes[host].job;
     json_object *environment = json_get(fabric->crew->nodes, job->host);
+    size_t placed = find_placed_target(job, json_get(environment, "placement"), port);
+    if (placed < job->target_count) {
+        return placed;
+    }
     json_object *ports = json_get(environment, "rdma_ports");
     for (size_t index = 0; index < json_length(ports); index++) {
         json_object *entry = json_at(ports, index);

@@ -25,7 +25,7 @@ struct lineup {
 void lineup_add(struct lineup *lineup, const struct fabric *fabric, size_t host, size_t first,
                 size_t count);
 
-/* The host's seat whose device is closest to a port. */
+/* The host's seat whose device placement gives a port's adapter, or else is closest to it. */
 size_t lineup_seat_near(const struct fabric *fabric, size_t host, const char *port);
 
 /* For the label `device`: "cpu", "shared_gpu", or NULL where each seat has a GPU to itself. */

@@ -1,0 +1,70 @@
+"""Launching training on CPU ranks, and what comes of it."""
+
+import os
+import re
+import unittest
+
+from harness import ASSAY
+from mt_training import MtTrainingTest, small_model
+from rank_results import SMALL, RankResultCases
+from training import TrainingTest
+
+TRANSLATION = ["--synthetic", "--synthetic-vocab", 16, "--max-tokens", 64, "--max-update", 2]
+
+
+class RanksTest(RankResultCases, TrainingTest, MtTrainingTest):
+    def test_report_tabulates_speed_up_and_efficiency(self):
+        runs = {}
+        for count in (2, 1):
+            self.on_ranks(count)
+            runs[count] = self.sft(*SMALL, "--steps", 4)
+        other = self.sft(*SMALL, "--steps", 4, "--train", "lora")
+        report = self.assay("report", runs[2].folder, other.folder, runs[1].folder, status=0)
+
+        def figures(name):
+            items = report.select("measurements", f"scaling.{name}")
+            return {item["labels"]["run"]: item["value"] for item in items}
+
+        ratio = runs[2].value("train.tokens_per_s") / runs[1].value("train.tokens_per_s")
+        self.assertEqual(figures("speedup"), {"run2": 1, "run1": ratio})
+        self.assertAlmostEqual(figures("efficiency")["run1"], 100 * ratio / 2)
+        self.assertRegex(report.stdout, r"run2 +1 +fp32.*\n +run1 +2 +fp32")
+        self.assertIn("of 2 kinds", " ".join(report.result["notes"]))
+        self.assertIn("## Scaling of tiny", (report.folder / "report.md").read_text())
+
+        # Two ranks of one thread have twice the peak of one.
+        peaks = {n: run.value("train.tflops") / run.value("train.mfu") for n, run in runs.items()}
+        self.assertAlmostEqual(peaks[2] / peaks[1], 2, delta=0.5)
+
+    def test_ranks_get_cores_of_their_own_from_what_the_launcher_allows(self):
+        allowed = sorted(os.sched_getaffinity(0))
+        if len(allowed) < 2:
+            self.skip_aloud("there is only one core")
+        cores = ",".join(map(str, allowed))
+        self.environment["HWLOC_SYNTHETIC"] = f"core:{len(allowed)} pu:1(indexes={cores})"
+        self.on_ranks(2)
+        rows = self.sft(*SMALL, "--steps", 1).result["environment"]["placement"]
+        firsts = [int(re.match(r"\d+", row["cpus"])[0]) for row in rows]
+        self.assertEqual(firsts, [allowed[0], allowed[(len(allowed) + 1) // 2]])
+
+    def test_a_layout_that_does_not_divide_the_ranks_is_refused_with_those_that_do(self):
+        self.assert_refused(self.sft(*SMALL, "--steps", 1, "--fsdp", 2, status=2), "mpirun -np 2")
+        self.on_ranks(2)
+        self.assert_refused(self.sft(*SMALL, "--steps", 1, "--fsdp", 3, status=2), "1 or 2")
+
+    def test_fairseqs_flags_must_agree_with_the_launcher(self):
+        line = f'exec "{ASSAY}" "$@" --distributed-rank $OMPI_COMM_WORLD_RANK'
+        wrapper = self.write("wrapper", f"#!/bin/sh\n{line}\n")
+        wrapper.chmod(0o755)
+        words = [*TRANSLATION, *small_model(), "--lr", 1e-3, "--distributed-no-spawn"]
+        self.on_ranks(2, wrapper)
+        run = self.train(*words, "--distributed-world-size", 2)
+        self.assertEqual((run.folder / "train.log").read_text().count("| train | epoch 001"), 1)
+        self.assertEqual(run.stderr.count("| train | epoch 001"), 1)
+        self.on_ranks(2)
+        run = self.train(*words, "--distributed-rank", 0, status=2)
+        self.assert_refused(run, "--distributed-rank is 0, and this is rank 1")
+
+
+if __name__ == "__main__":
+    unittest.main()
