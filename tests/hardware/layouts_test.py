@@ -150,10 +150,9 @@ class SharedGpuTest(LayoutCases, TrainingTest, MtTrainingTest):
                 check()
 
     def memory_of_a_rank(self, words):
-        """Planned and measured, in GiB. A GPU's figure is the whole card's, which four share."""
+        """Planned and measured, in GiB. The second is a quarter of all that the card has in use."""
         run = self.start("sft", words, [4, "--fsdp", 4]).result()
-        sharer_count = 4 if DEVICE == "cuda" else 1
-        return run, run.value("train.planned_memory"), run.value("train.peak_memory") / sharer_count
+        return run, run.value("train.planned_memory"), run.value("train.peak_memory")
 
     def test_packed_4096_under_fsdp_takes_the_planned_memory(self):
         """The plan leaves out the driver's context and NCCL's buffers, which a tiny run shows."""
