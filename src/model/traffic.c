@@ -10,11 +10,12 @@ static void add(struct tally *tally, enum axis axis, enum collective collective,
                 size_t size_bytes)
 {
     int rank_count = layout_size(tally->layout, axis);
-    int laps = collective == COLLECTIVE_ALL_REDUCE ? 2 : 1;
+    double share =
+        (collective == COLLECTIVE_ALL_REDUCE ? 2.0 : 1.0) * (rank_count - 1) / rank_count;
     struct flow *flow = &tally->traffic.flows[axis][collective];
     if (rank_count > 1 && size_bytes > 0) {
         flow->calls += (double)call_count;
-        flow->bytes += (double)size_bytes * laps * (rank_count - 1) / rank_count;
+        flow->bytes += (double)size_bytes * (collective == COLLECTIVE_BROADCAST ? 1 : share);
     }
 }
 
@@ -81,7 +82,8 @@ static struct sizes sizes_of_stage(const struct parameters *parameters, size_t s
     return sizes;
 }
 
-/* Vectors are not sharded, so their gradients are summed whole along every axis. */
+/* Vectors are not sharded, so their gradients are summed whole along every axis. A sum that more
+ * than two ranks finish is then broadcast along the axes before theirs, so that copies agree. */
 static void add_copies_traffic(struct tally *tally, struct sizes sizes, size_t stage_count)
 {
     size_t shard_count = (size_t)tally->layout->shard;
@@ -92,6 +94,15 @@ static void add_copies_traffic(struct tally *tally, struct sizes sizes, size_t s
         (sizes.learning_matrices / shard_count + sizes.learning_vectors) * element_bytes);
     add(tally, AXIS_TENSOR, COLLECTIVE_ALL_REDUCE, stage_count,
         (sizes.repeated_matrices / shard_count + sizes.repeated_vectors) * element_bytes);
+    if (layout_size(tally->layout, AXIS_REPLICA) > 2) {
+        add(tally, AXIS_SHARD, COLLECTIVE_BROADCAST, stage_count,
+            sizes.learning_vectors * element_bytes);
+        add(tally, AXIS_TENSOR, COLLECTIVE_BROADCAST, stage_count,
+            (sizes.repeated_matrices / shard_count + sizes.repeated_vectors) * element_bytes);
+    } else if (shard_count > 2) {
+        add(tally, AXIS_TENSOR, COLLECTIVE_BROADCAST, stage_count,
+            sizes.repeated_vectors * element_bytes);
+    }
 }
 
 /* What is outside the blocks travels once a step. A block is gathered for each direction of each

@@ -1,8 +1,8 @@
 /* What one rank sends in a training step, by the textbook's formulas.
  *
  * Among n ranks, an all-gather, a reduce-scatter or an all-to-all sends (n - 1) / n of the larger
- * of its two buffers, and an all-reduce twice that. So bytes over nccl-tests' bus bandwidth are
- * time.
+ * of its two buffers, and an all-reduce twice that; a broadcast sends it all. So bytes over
+ * nccl-tests' bus bandwidth are time.
  */
 #pragma once
 

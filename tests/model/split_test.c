@@ -182,6 +182,7 @@ static void a_step_sends_what_the_formulas_say(void **state)
         {AXIS_TENSOR, COLLECTIVE_ALL_GATHER, 0.75 * 6 * 36 * rows / 2 * 4096 * 2},
         {AXIS_TENSOR, COLLECTIVE_REDUCE_SCATTER, 0.75 * 4 * 36 * rows / 2 * 4096 * 2},
         {AXIS_TENSOR, COLLECTIVE_ALL_REDUCE, 2 * 0.75 * (tables / 8 + vectors) * 4},
+        {AXIS_TENSOR, COLLECTIVE_BROADCAST, vectors * 4},
         {AXIS_CONTEXT, COLLECTIVE_ALLTOALL, 0.5 * 2 * 36 * rows * (2 * 4 + 2 * 1) * 128 * 2},
         {AXIS_SHARD, COLLECTIVE_ALL_GATHER, 0.875 * (tables + (2 + 2 * 2 * 34) * block) * 2},
         {AXIS_SHARD, COLLECTIVE_REDUCE_SCATTER, 0.875 * (tables + 2 * 36 * block) * 4},
