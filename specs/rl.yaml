@@ -8,7 +8,7 @@ measurements:
                   wordle.repeated_words, wordle.unusable_lines,
                   rl.initial_reward, rl.reward, rl.initial_success_rate, rl.success_rate,
                   rl.episodes, rl.episodes_per_s, rl.rollout_time, rl.cut_replies, rl.flat_groups,
-                  rl.log_probability_gap, rl.cache_memory]
+                  rl.log_probability_gap, rl.planned_memory]
 
 thresholds:
   wordle.win_rate:

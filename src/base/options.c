@@ -314,10 +314,10 @@ enum status options_parse(const struct option_group *groups, size_t group_count,
     return status;
 }
 
-enum status options_complete(const struct option_group *group, const char *path,
-                             struct parsed_options *parsed, struct error *error)
+enum status options_complete(const struct option_group *groups, size_t group_count,
+                             const char *path, struct parsed_options *parsed, struct error *error)
 {
-    return read_config(&(struct parser){group, 1, parsed, error}, path);
+    return read_config(&(struct parser){groups, group_count, parsed, error}, path);
 }
 
 void options_destroy(struct parsed_options *parsed)

@@ -53,8 +53,8 @@ enum status options_parse(const struct option_group *groups, size_t group_count,
                           char *const *words, struct parsed_options *parsed, struct error *error);
 
 /* Reads one more config file, for the options that are not given yet. */
-enum status options_complete(const struct option_group *group, const char *path,
-                             struct parsed_options *parsed, struct error *error);
+enum status options_complete(const struct option_group *groups, size_t group_count,
+                             const char *path, struct parsed_options *parsed, struct error *error);
 
 void options_destroy(struct parsed_options *parsed);
 

@@ -82,6 +82,7 @@ extern const struct command generate_command;
 extern const struct command serve_command;
 extern const struct command sweep_command;
 extern const struct command sweep_mt_command;
+extern const struct command rl_command;
 extern const struct command wordle_data_command;
 extern const struct command wordle_eval_command;
 extern const struct command import_command;

@@ -28,6 +28,7 @@ const struct command *const commands[] = {
     &generate_command,
     &serve_command,
     /* Learning from rewards */
+    &rl_command,
     &wordle_data_command,
     &wordle_eval_command,
     /* Reading what other tools measured */

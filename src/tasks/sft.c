@@ -181,12 +181,15 @@ static enum status load_weights(struct sft *sft, struct error *error)
     return status;
 }
 
-static enum status place_model(struct sft *sft, struct error *error)
+static enum status place_model(struct sft *sft, size_t step_tokens, size_t longest,
+                               struct error *error)
 {
     struct sft_settings *settings = sft->settings;
     struct language *language = &sft->language;
     struct fit_request request = {
+        .step_tokens = step_tokens,
         .row_tokens = (size_t)settings->max_length,
+        .longest = longest,
         .pass_tokens = settings->pass_tokens > 0 ? (size_t)settings->pass_tokens : 0,
         .recompute = (enum recompute)settings->recompute,
     };
@@ -237,9 +240,12 @@ static uint64_t count_steps(struct sft *sft)
                             settings->steps >= 0 ? (uint64_t)settings->steps : UINT64_MAX);
 }
 
-static enum status resume(struct sft *sft, struct error *error)
+enum status sft_restore(struct sft *sft, struct error *error)
 {
     struct loop *loop = &sft->loop;
+    if (!sft->settings->resumes) {
+        return STATUS_OK;
+    }
     TRY(checkpoint_restore(sft->folder, loop->identity, loop->workload, &sft->progress,
                            &loop->state, error));
     if (loop->state.step == 0 && file_exists(path_join(sft->folder, MODEL_FOLDER).text)) {
@@ -266,13 +272,17 @@ enum status sft_read(struct sft *sft, struct error *error)
     return sft_read_data(sft, error);
 }
 
-enum status sft_prepare(struct sft *sft, struct error *error)
+enum status sft_open(struct sft *sft, struct error *error)
+{
+    sft->language.mesh = sft->mesh;
+    TRY(venue_join(&sft->venue, sft->settings->device, sft->mesh, error));
+    return sft_read(sft, error);
+}
+
+enum status sft_place(struct sft *sft, size_t step_tokens, size_t longest, struct error *error)
 {
     const struct sft_settings *settings = sft->settings;
-    sft->language.mesh = sft->mesh;
-    TRY(venue_join(&sft->venue, settings->device, sft->mesh, error));
-    TRY(sft_read(sft, error));
-    TRY(place_model(sft, error));
+    TRY(place_model(sft, step_tokens, longest, error));
     sft->loop = (struct loop){
         .workload = &sft->language.workload,
         .optimizer = &sft->language.optimizer,
@@ -290,8 +300,14 @@ enum status sft_prepare(struct sft *sft, struct error *error)
         .saves_at_end =
             !settings->saves_nothing && (!settings->is_synthetic || settings->save_every > 0),
     };
-    TRY(profile_settings_check(&settings->profile, sft->loop.step_count, error));
-    return settings->resumes ? resume(sft, error) : STATUS_OK;
+    return profile_settings_check(&settings->profile, sft->loop.step_count, error);
+}
+
+enum status sft_prepare(struct sft *sft, struct error *error)
+{
+    TRY(sft_open(sft, error));
+    TRY(sft_place(sft, 0, 0, error));
+    return sft_restore(sft, error);
 }
 
 void sft_destroy(struct sft *sft)

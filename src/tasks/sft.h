@@ -42,7 +42,13 @@ struct sft {
 /* Reads the model and the data, fits the run to the device, and restores any checkpoint. */
 enum status sft_prepare(struct sft *sft, struct error *error);
 
-/* Its first part, once the venue is open: it reads and declares, and allocates nothing. */
+/* Its three parts, for a workload that makes its own samples: that many tokens in a step, and that
+ * long. It goes into the loop between the last two. */
+enum status sft_open(struct sft *sft, struct error *error);
+enum status sft_place(struct sft *sft, size_t step_tokens, size_t longest, struct error *error);
+enum status sft_restore(struct sft *sft, struct error *error);
+
+/* What sft_open does once the venue is open: it reads and declares, and allocates nothing. */
 enum status sft_read(struct sft *sft, struct error *error);
 
 /* Steps of that, to be taken again under other settings. Destroy what each made first: the

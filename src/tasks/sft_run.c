@@ -15,7 +15,8 @@ static enum status export_model(void *context, struct record *record, struct err
 enum status sft_run(struct sft *sft, const struct spec *spec, struct record *record,
                     struct error *error)
 {
-    struct path command = path_format("assay sft --resume %s", sft->folder);
+    struct path command =
+        path_format("assay %s --resume %s", record->command.items[1], sft->folder);
     struct session session = {&sft->loop, export_model, sft, command.text};
     return session_run(&session, spec, record, error);
 }

@@ -26,11 +26,16 @@ static enum status require(bool holds, const char *complaint, struct error *erro
     return holds ? STATUS_OK : FAIL(error, STATUS_BAD_INPUT, "%s", complaint);
 }
 
+static enum status check_model(const struct sft_settings *settings, struct error *error)
+{
+    return require((settings->model == NULL) != (settings->preset == NULL),
+                   "give either --model, a folder or a hub name, or --preset", error);
+}
+
 static enum status check_sources(const struct sft_settings *settings, struct error *error)
 {
     bool has_data = settings->data != NULL || settings->is_synthetic;
-    TRY(require((settings->model == NULL) != (settings->preset == NULL),
-                "give either --model, a folder or a hub name, or --preset", error));
+    TRY(check_model(settings, error));
     TRY(require(settings->data == NULL || !settings->is_synthetic,
                 "give either --data or --synthetic", error));
     TRY(require(has_data || (settings->steps == 0 && settings->eval_data != NULL),
@@ -141,13 +146,20 @@ static enum status resolve_tuning(struct sft_settings *settings, struct error *e
                                           : STATUS_OK;
 }
 
-enum status sft_settings_resolve(struct sft_settings *settings, struct error *error)
+enum status sft_settings_resolve_without_data(struct sft_settings *settings,
+                                              const double *learning_rates, struct error *error)
 {
-    TRY(check_sources(settings, error));
+    TRY(check_model(settings, error));
     TRY(check_sizes(settings, error));
     TRY(resolve_tuning(settings, error));
     if (isnan(settings->optimizer.learning_rate)) {
-        settings->optimizer.learning_rate = default_learning_rates[settings->tuning];
+        settings->optimizer.learning_rate = learning_rates[settings->tuning];
     }
     return check_optimizer(&settings->optimizer, error);
+}
+
+enum status sft_settings_resolve(struct sft_settings *settings, struct error *error)
+{
+    TRY(check_sources(settings, error));
+    return sft_settings_resolve_without_data(settings, default_learning_rates, error);
 }

@@ -74,3 +74,7 @@ struct sft_settings {
 
 /* Refuses what makes no sense, and fills in the defaults that depend only on other settings. */
 enum status sft_settings_resolve(struct sft_settings *settings, struct error *error);
+
+/* The same for a job that reads no samples, with its own default rate for each kind of tuning. */
+enum status sft_settings_resolve_without_data(struct sft_settings *settings,
+                                              const double *learning_rates, struct error *error);

@@ -70,14 +70,24 @@ static enum status heed_signal(struct loop *loop, struct error *error)
 
 /* A step on a CPU can outlast a scheduler's patience, so a lone rank does not wait for its end to
  * stop. Several can only stop together, between steps. */
+enum status loop_attend(struct loop *loop, struct error *error)
+{
+    show_progress(loop);
+    return loop->workload->compute->mesh == NULL ? heed_signal(loop, error) : STATUS_OK;
+}
+
+enum status loop_halt(struct loop *loop, const struct error *reason)
+{
+    loop->ending = LOOP_STOPPED;
+    loop->reason = *reason;
+    return STATUS_SYSTEM;
+}
+
 static enum status before_block(void *context, size_t layer, bool is_backward, struct error *error)
 {
     struct loop *loop = context;
     profile_enter_block(&loop->profile, layer, is_backward);
-    if (layer == 0) {
-        show_progress(loop);
-    }
-    return loop->workload->compute->mesh == NULL ? heed_signal(loop, error) : STATUS_OK;
+    return loop_attend(loop, error);
 }
 
 static enum status after_block(void *context, size_t layer, bool is_backward, struct error *error)

@@ -10,7 +10,7 @@
 
 enum loop_ending {
     LOOP_FINISHED,
-    LOOP_STOPPED,  /* by a signal */
+    LOOP_STOPPED,  /* by a signal, or loop_halt */
     LOOP_DIVERGED, /* something was not finite, or replicas differ */
 };
 
@@ -75,6 +75,14 @@ struct loop {
 
 /* A failure is the device's or the disk's; how the training went is in `ending`. */
 enum status loop_run(struct loop *loop, struct error *error);
+
+/* For long work in a step that calls no block hook: shows progress, and fails if the run is to
+ * stop. Pass the failure on. */
+enum status loop_attend(struct loop *loop, struct error *error);
+
+/* Stops the run as a signal would, so with a checkpoint, where a step cannot be taken and nothing
+ * is damaged. Every rank calls it, and fails its step with what it returns. */
+enum status loop_halt(struct loop *loop, const struct error *reason);
 
 /* Adds an evaluation to the metrics, unless a stop cuts it short and sets `ending`. */
 enum status loop_evaluate(struct loop *loop, struct error *error);

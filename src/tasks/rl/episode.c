@@ -42,11 +42,23 @@ void episodes_destroy(struct episode *episodes, size_t count)
     free(episodes);
 }
 
-void episode_say(struct episode *episode, const char *role, const char *content)
+static void add_message(struct episode *episode, const char *role, json_object *content)
 {
     json_object *message = json_append_object(episode->messages);
     json_set(message, "role", json_object_new_string(role));
-    json_set(message, "content", json_object_new_string(content));
+    json_set(message, "content", content);
+}
+
+void episode_say(struct episode *episode, const char *role, const char *content)
+{
+    add_message(episode, role, json_object_new_string(content));
+}
+
+void episode_reply(struct episode *episode, const struct text *reply)
+{
+    add_message(episode, "assistant",
+                json_object_new_string_len(text_string(reply), (int)reply->length));
+    episode->turn_count++;
 }
 
 void episode_end(struct episode *episode, double reward, double success)

@@ -57,8 +57,10 @@ void environment_destroy(struct environment *environment);
 struct episode *episodes_create(uint64_t first_number, size_t count);
 void episodes_destroy(struct episode *episodes, size_t count);
 
-/* `content` must be UTF-8. */
+/* These take UTF-8. The model's reply, which may hold zero bytes, counts as a turn. */
 void episode_say(struct episode *episode, const char *role, const char *content);
+void episode_reply(struct episode *episode, const struct text *reply);
+
 void episode_end(struct episode *episode, double reward, double success);
 
 /* The seed of one turn's draws, which depends on nothing else that is being played. It has 63

@@ -140,9 +140,8 @@ static enum status take_reply(struct episode *episode, json_object *choice, stru
         text_format(&reply, "<think>%s</think>", reasoning);
     }
     text_append(&reply, content != NULL ? content : "");
-    episode_say(episode, "assistant", text_string(&reply));
+    episode_reply(episode, &reply);
     text_destroy(&reply);
-    episode->turn_count++;
     episode->cut_count += string_equal(json_get_string(choice, "finish_reason"), "length");
     return STATUS_OK;
 }

@@ -105,9 +105,8 @@ static void take_output(struct play *play, const struct engine_output *output)
     if (output->ending == ENGINE_GOES_ON) {
         return;
     }
-    episode_say(episode, "assistant", text_string(reply));
+    episode_reply(episode, reply);
     text_remove_start(reply, reply->length);
-    episode->turn_count++;
     episode->cut_count += output->ending == ENGINE_OUT_OF_LENGTH;
     episode->must_end = episode->turn_count >= play->rollout->most_turns;
     play->waiting[play->waiting_count++] = episode;

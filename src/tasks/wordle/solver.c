@@ -47,8 +47,7 @@ static void say_guess(const struct game *game, const struct word *guess, struct 
     append_letters(game, 'Y', "", &reply);
     text_append(&reply, reply.length == length ? NO_LETTERS : "");
     text_format(&reply, BEFORE_GUESS "%s" AFTER_GUESS, guess->letters);
-    episode_say(episode, "assistant", text_string(&reply));
-    episode->turn_count++;
+    episode_reply(episode, &reply);
     text_destroy(&reply);
 }
 
