@@ -17,6 +17,17 @@ struct paged_cache {
     void *values;
 };
 
+static inline enum status paged_cache_check_block_size(const struct paged_cache *cache,
+                                                       struct error *error)
+{
+    size_t size = cache->block_size;
+    if (size == 0 || (size & (size - 1)) != 0) {
+        return FAIL(error, STATUS_UNSUPPORTED,
+                    "the tokens in a block of the cache must be a power of two, and not %zu", size);
+    }
+    return STATUS_OK;
+}
+
 /* Where a head starts in either part. A token's slot is block x block_size + its place there. */
 HOST_AND_DEVICE static inline size_t paged_cache_index(const struct paged_cache *cache, size_t slot,
                                                        size_t key_head)
@@ -49,7 +60,7 @@ struct paged_attention_args {
     struct paged_cache cache;
     size_t token_count;
     size_t sequence_count;
-    const struct paged_sequence *sequences;
+    const struct paged_sequence *sequences; /* a copy wrote this and the next, and no kernel */
     const int32_t *blocks;
     struct heads queries;
     struct heads output;

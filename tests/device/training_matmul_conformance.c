@@ -184,6 +184,27 @@ static void fp16_products_keep_fp32_sums(void **state)
     check_every_form(*state, PRECISION_FP16, ELEMENT_FP32);
 }
 
+static void a_few_rows_meet_a_whole_weight(void **state)
+{
+    static const struct size few[] = {
+        {1, 2048, 2048}, {1, 40, 6144},  {2, 17000, 64},
+        {3, 192, 1536},  {8, 264, 2056}, {9, 64, 576},
+    };
+    for (size_t index = 0; index < 2 * COUNT_OF(few); index++) {
+        struct matmul_shape shape = {
+            .rows = few[index / 2].rows,
+            .columns = few[index / 2].columns,
+            .depth = few[index / 2].depth,
+            .precision = index % 2 == 0 ? PRECISION_BF16 : PRECISION_FP16,
+            .output_type = index % 2 == 0 ? ELEMENT_BF16 : ELEMENT_FP16,
+            .right_transposed = true,
+            .may_widen = true,
+        };
+        check_product(*state, &shape, 0);
+    }
+    trials_conclude(*state);
+}
+
 /* A linear layer's three products: forward, to its input's gradient, and to its weight's. */
 static void fp16_products_keep_subnormals_overflow_and_pass_nans_on(void **state)
 {
@@ -214,6 +235,7 @@ int run_training_matmul_tests(struct rig *rig)
         cmocka_unit_test_prestate(tf32_products_run_on_any_device, rig),
         cmocka_unit_test_prestate(fp16_products_round_once, rig),
         cmocka_unit_test_prestate(fp16_products_keep_fp32_sums, rig),
+        cmocka_unit_test_prestate(a_few_rows_meet_a_whole_weight, rig),
         cmocka_unit_test_prestate(fp16_products_keep_subnormals_overflow_and_pass_nans_on, rig),
     };
     return cmocka_run_group_tests_name("training_matmul", tests, NULL, NULL);

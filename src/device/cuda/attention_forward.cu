@@ -4,7 +4,7 @@
  * variant's 32 queries a warp, each fragment of keys or values that it loads serves four mma; with
  * 16, shared memory would be the limit. Keys and values have one buffer each, and one is filled
  * while the other is multiplied. */
-#include "device/cuda/attention_tiles.cuh"
+#include "device/cuda/attention_softmax.cuh"
 
 namespace attention
 {
@@ -28,67 +28,6 @@ template <typename Variant> struct forward_storage {
     shared_tile<Variant, TILE_QUERIES<Variant>> queries;
     shared_tile<Variant, STEP_KEYS<Variant>> keys;
     shared_tile<Variant, STEP_KEYS<Variant>> values;
-};
-
-/* A softmax over the keys so far. Every query sees key 0, so peaks are finite after one step. */
-template <int ROWS, int HEAD_SIZE> struct running_softmax {
-    static constexpr int OWN_QUERIES = ROWS / 8;
-
-    float peaks[OWN_QUERIES]; /* the largest scaled score, times log2(e) */
-    float sums[OWN_QUERIES];  /* of this lane's weights, which are relative to the peak */
-    warp_matrix<ROWS, HEAD_SIZE> output;
-
-    __device__ running_softmax()
-    {
-#pragma unroll
-        for (int own_row = 0; own_row < OWN_QUERIES; own_row++) {
-            peaks[own_row] = -INFINITY;
-            sums[own_row] = 0;
-        }
-    }
-
-    /* Turns scores into weights, and brings the sums and the output to the new peaks. */
-    template <int KEYS> __device__ void weigh(warp_matrix<ROWS, KEYS> &scores)
-    {
-        float largest[OWN_QUERIES] = {};
-        scores.for_each([&](float score, int own_row, int own_column) {
-            largest[own_row] = own_column == 0 ? score : fmaxf(largest[own_row], score);
-        });
-        float decays[OWN_QUERIES];
-        bool has_new_peak = false;
-#pragma unroll
-        for (int own_row = 0; own_row < OWN_QUERIES; own_row++) {
-            float score = lanes_max<QUAD_LANES>(largest[own_row]);
-            float peak = fmaxf(peaks[own_row], score * (SCORE_SCALE<HEAD_SIZE> * LOG2_E));
-            decays[own_row] = fast_exp2(peaks[own_row] - peak);
-            has_new_peak |= peak > peaks[own_row];
-            peaks[own_row] = peak;
-            sums[own_row] *= decays[own_row];
-        }
-        if (__any_sync(WHOLE_WARP, has_new_peak)) {
-            output.for_each([&](float &cell, int own_row, int) { cell *= decays[own_row]; });
-        }
-        scores.for_each([&](float &score, int own_row, int) {
-            score = softmax_weight<HEAD_SIZE>(score, peaks[own_row]);
-            sums[own_row] += score;
-        });
-    }
-
-    /* Divides the output by the sums, and stores their logs. */
-    __device__ void finish(const work_tile &tile, float *log_sums)
-    {
-        float reciprocals[OWN_QUERIES];
-#pragma unroll
-        for (int own_row = 0; own_row < OWN_QUERIES; own_row++) {
-            float sum = lanes_sum<QUAD_LANES>(sums[own_row]);
-            reciprocals[own_row] = has_empty_side(tile) ? 0 : __fdividef(1, sum);
-            int query = tile.first_row + warp() * ROWS + matrix_row(own_row);
-            if (query < tile.end_row && lane() % QUAD_LANES == 0) {
-                log_sums[query] = (peaks[own_row] + __log2f(sum)) * LN_2;
-            }
-        }
-        output.for_each([&](float &cell, int own_row, int) { cell *= reciprocals[own_row]; });
-    }
 };
 
 template <typename Variant>

@@ -43,6 +43,19 @@ __device__ inline void wait_for_own_copies()
     asm volatile("cp.async.wait_all;" : : : "memory");
 }
 
+/* The copies that this thread has started since the last call become a group, which may be empty.
+ */
+__device__ inline void close_copy_group()
+{
+    asm volatile("cp.async.commit_group;" : : : "memory");
+}
+
+/* Waits for all of this thread's groups but the latest PENDING. */
+template <int PENDING> __device__ void wait_for_copy_groups()
+{
+    asm volatile("cp.async.wait_group %0;" : : "n"(PENDING) : "memory");
+}
+
 /* Loads four matrices. Lane l gives the address of row l % 8 of matrix l / 8. */
 __device__ inline void load_matrices(uint32_t (&matrices)[4], uint32_t address)
 {

@@ -11,30 +11,6 @@ namespace
 constexpr unsigned THREADS = BEST_LOGITS_MOST;
 constexpr unsigned BLOCKS_AT_ONCE = 10;
 
-/* A logit above its inverted id: the better of two is the larger, and no two are equal. */
-using standing = uint64_t;
-
-__device__ standing standing_of(float logit, unsigned id)
-{
-    constexpr unsigned SIGN = 0x80000000;
-    unsigned bits = same_bits<unsigned>(logit);
-    unsigned rising = logit < 0 ? ~bits : bits | SIGN; /* the two zeros tie */
-    return static_cast<standing>(rising) << 32 | ~id;
-}
-
-__device__ unsigned id_of(standing entry)
-{
-    return ~static_cast<unsigned>(entry);
-}
-
-template <typename Element, unsigned Count>
-__device__ floats<Count> without_nan(const packed<Element, Count> &pack)
-{
-    floats<Count> logits = widen(pack);
-    return tabulate<Count>(
-        [&](unsigned index) { return isnan(logits.at[index]) ? -INFINITY : logits.at[index]; });
-}
-
 /* In shared memory. The whole block calls each function. */
 template <unsigned Count> struct ranking {
     standing entries[THREADS * Count + BEST_LOGITS_MOST];

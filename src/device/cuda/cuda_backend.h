@@ -14,7 +14,8 @@ struct cuda_stream {
     struct stream base;
     cudaStream_t handle;
     void *workspace; /* for cuBLASLt and partial sums; one a stream, as streams run side by side */
-    unsigned *tickets; /* counters for grid_sum.cuh, which are zero between kernels */
+    unsigned *tickets;   /* counters for grid_sum.cuh, which are zero between kernels */
+    bool chains_kernels; /* see chain.cuh */
 };
 
 #define CUDA_WORKSPACE_BYTES ((size_t)64 << 20)
@@ -41,6 +42,7 @@ extern const struct attention_ops cuda_attention_ops;
 extern const struct optimizer_ops cuda_optimizer_ops;
 extern const struct elementary_ops cuda_elementary_ops;
 extern const struct sublayer_ops cuda_sublayer_ops;
+extern const struct inference_ops cuda_inference_ops;
 
 enum status cuda_describe(const struct device_request *request, struct device_facts *facts,
                           struct error *error);

@@ -58,3 +58,11 @@ const struct sublayer_ops cuda_sublayer_ops = {
     .gelu_backward = cuda_gelu_backward,
     .best_logits = cuda_best_logits,
 };
+
+const struct inference_ops cuda_inference_ops = {
+    .check = cuda_check_paged_cache,
+    .store = cuda_store_paged,
+    .attend = cuda_attend_paged,
+    .sample = cuda_sample,
+    .feed = cuda_feed,
+};

@@ -1,4 +1,5 @@
-/* The launchers of the tensor, layer and sublayer families, which kernels.c gathers into tables. */
+/* The launchers of the tensor, layer, sublayer and inference families, which kernels.c gathers into
+ * tables. */
 #pragma once
 
 #include "device/cuda/cuda_backend.h"
@@ -80,6 +81,23 @@ enum status cuda_gelu_backward(struct stream *stream, const struct gelu_args *ar
 /* best_logits.cu */
 enum status cuda_best_logits(struct stream *stream, const struct best_logits_args *args,
                              struct error *error);
+
+/* paged_cache.cu */
+enum status cuda_check_paged_cache(const struct device *device, const struct paged_cache *cache,
+                                   struct error *error);
+enum status cuda_store_paged(struct stream *stream, const struct paged_store_args *args,
+                             struct error *error);
+enum status cuda_attend_paged(struct stream *stream, const struct paged_attention_args *args,
+                              struct error *error);
+
+/* sample.cu */
+enum status cuda_sample(struct stream *stream, const struct sample_args *args, struct error *error);
+enum status cuda_feed(struct stream *stream, const struct feed_args *args, struct error *error);
+
+/* few_rows.cu, which matmul.c puts ahead of cuBLASLt for the shapes that it takes. */
+bool cuda_has_few_rows(const struct matmul_shape *shape);
+enum status cuda_multiply_few_rows(struct stream *stream, const struct matmul_shape *shape,
+                                   const struct matmul_args *args, struct error *error);
 
 #ifdef __cplusplus
 }

@@ -4,8 +4,35 @@
 #include <cfloat>
 
 #include "device/cuda/launch.cuh"
+#include "device/logit_rank.h"
 
 constexpr unsigned BATCH_PACKS = 4; /* that a thread has in flight */
+
+/* A logit above its inverted id: the better of two is the larger, and no two are equal. */
+using standing = uint64_t;
+
+__device__ inline standing standing_of(float logit, unsigned id)
+{
+    return static_cast<standing>(logit_rank(logit)) << 32 | ~id;
+}
+
+__device__ inline float value_of(standing entry)
+{
+    return logit_of_rank(entry >> 32);
+}
+
+__device__ inline unsigned id_of(standing entry)
+{
+    return ~static_cast<unsigned>(entry);
+}
+
+template <typename Element, unsigned Count>
+__device__ floats<Count> without_nan(const packed<Element, Count> &pack)
+{
+    floats<Count> logits = widen(pack);
+    return tabulate<Count>(
+        [&](unsigned index) { return isnan(logits.at[index]) ? -INFINITY : logits.at[index]; });
+}
 
 /* sum = the sum of exp(logit - maximum). The maximum starts finite, so that logits of -infinity
  * add zero. fmaxf passes over a NaN, but the sum takes it up, as it does infinity - infinity. */

@@ -1,4 +1,4 @@
-/* Products through cuBLASLt.
+/* Products through cuBLASLt, but for those of few_rows.cu.
  *
  * cuBLASLt is column-major, and a row-major matrix read that way is its transpose. So it is asked
  * for output' = right' x left': its A is our right, its B our left, and no data moves. */
@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "device/cuda/cublas.h"
-#include "device/cuda/cuda_backend.h"
+#include "device/cuda/kernels.h"
 
 enum {
     MOST_VARIANTS = 8,
@@ -21,7 +21,8 @@ union scale {
 };
 
 struct matmul_plan {
-    const struct cublas *cublas;
+    struct matmul_shape shape;
+    const struct cublas *cublas; /* NULL, and the rest unused, for a product of few rows */
     cublasLtMatmulDescOpaque_t operation;
     cublasLtMatrixLayoutOpaque_t left;
     cublasLtMatrixLayoutOpaque_t right;
@@ -193,12 +194,18 @@ static enum status plan_create(struct device *device, const struct matmul_shape 
         return FAIL(error, STATUS_UNSUPPORTED, "%s has no such arithmetic",
                     device->facts.architecture);
     }
+    if (cuda_has_few_rows(shape)) {
+        *plan = memory_allocate(1, sizeof **plan);
+        (*plan)->shape = *shape;
+        *variant_count = 1;
+        return STATUS_OK;
+    }
     struct cuda_device *state = device->state;
     TRY(cuda_select(device, error));
     if (state->cublas == NULL) {
         TRY(cublas_create(&state->cublas, error));
     }
-    struct matmul_plan draft = {.cublas = state->cublas};
+    struct matmul_plan draft = {.shape = *shape, .cublas = state->cublas};
     struct operands operands = operands_of(shape);
     TRY(describe_operation(&draft, shape, error));
     TRY(describe_matrix(draft.cublas, &draft.left, &operands.left, error));
@@ -219,6 +226,9 @@ static enum status run(struct stream *stream, const struct matmul_args *args, st
 {
     struct cuda_stream *cuda = (struct cuda_stream *)stream;
     struct matmul_plan *plan = args->plan;
+    if (plan->cublas == NULL) {
+        return cuda_multiply_few_rows(stream, &plan->shape, args, error);
+    }
     TRY(cuda_select(stream->device, error));
     cublasStatus_t outcome = plan->cublas->matmul(
         plan->cublas->handle, &plan->operation, &plan->alpha, args->right, &plan->right, args->left,

@@ -73,6 +73,7 @@ const struct backend *assay_backend(void)
         .optimizer = &cuda_optimizer_ops,
         .elementary = &cuda_elementary_ops,
         .sublayer = &cuda_sublayer_ops,
+        .inference = &cuda_inference_ops,
     };
     return &backend;
 }

@@ -6,7 +6,7 @@
  *
  * A row of more than 8192 elements is cut into tiles. The second pass starts with the last, which
  * is still in registers, and reads the others again from the cache. */
-#include "device/cuda/launch.cuh"
+#include "device/cuda/chain.cuh"
 
 namespace
 {
@@ -84,6 +84,10 @@ template <typename Element>
 __global__ void __launch_bounds__(MOST_THREADS, 2)
     norm_forward_kernel(norm_forward_args args, unsigned tile_count)
 {
+    if (blockIdx.x == 0 && threadIdx.x == 0) {
+        prefetch(args.weight, args.width * sizeof(float));
+    }
+    take_turn_in_chain();
     size_t start = blockIdx.x * args.width;
     forward_tile<Element> held = {};
     float squares = 0;
@@ -228,8 +232,8 @@ status cuda_norm_forward(stream *stream, const norm_forward_args *args, error *e
     unsigned tile_count = divide_up(args->width, MOST_TILE_WIDTH);
     grid grid = {dim3(args->row_count), threads_for(args->width), 0};
     return with_fp32_or_bf16(args->type, error, [&](auto element) {
-        return launch(norm_forward_kernel<decltype(element)>, grid, stream, error, *args,
-                      tile_count);
+        return launch_chained(norm_forward_kernel<decltype(element)>, grid, stream, error, *args,
+                              tile_count);
     });
 }
 

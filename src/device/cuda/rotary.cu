@@ -10,7 +10,7 @@
  *
  * Shuffles need the whole warp, so a team with no head left computes on zeros and stores nothing.
  */
-#include "device/cuda/launch.cuh"
+#include "device/cuda/chain.cuh"
 
 namespace
 {
@@ -145,8 +145,9 @@ __global__ void __launch_bounds__(BLOCK_THREADS, FORWARD_BLOCKS_AT_ONCE)
     rotary_forward_kernel(rotary_forward_args args)
 {
     const rotary_shape &shape = args.shape;
+    take_turn_in_chain();
 #pragma unroll 1
-    for (unsigned kind = 0; kind < HEAD_KIND_COUNT; kind++) {
+    for (unsigned kind = blockIdx.y; kind < HEAD_KIND_COUNT; kind += gridDim.y) {
         auto weights = weights_of<Team>(shape, kind);
         for_each_group<Team>(shape, kind, [&](group group) {
             auto inputs = read_group<Team>(args.input, args.input_stride, group);
@@ -289,8 +290,11 @@ status cuda_rotary_forward(stream *stream, const rotary_forward_args *args, erro
     TRY(require_aligned(args->shape, args->output, args->output_stride, error));
     return with_team(args->shape, error, [&](auto team) {
         using Team = decltype(team);
-        grid grid = {dim3(blocks_for<Team>(args->shape)), BLOCK_THREADS, 0};
-        return launch(rotary_forward_kernel<Team>, grid, stream, error, *args);
+        size_t blocks = blocks_for<Team>(args->shape);
+        /* Where multiprocessors are idle, the keys do not wait for the queries. */
+        unsigned kinds_abreast = blocks < multiprocessor_count(stream) ? HEAD_KIND_COUNT : 1;
+        grid grid = {dim3(blocks, kinds_abreast), BLOCK_THREADS, 0};
+        return launch_chained(rotary_forward_kernel<Team>, grid, stream, error, *args);
     });
 }
 

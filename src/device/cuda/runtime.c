@@ -129,6 +129,11 @@ static enum status stream_prepare(struct cuda_stream *cuda, struct error *error)
     TRY(allocate(device, MEMORY_DEVICE, CUDA_WORKSPACE_BYTES, &cuda->workspace, error));
     TRY(allocate(device, MEMORY_DEVICE, ticket_bytes, &tickets, error));
     cuda->tickets = tickets;
+    int major = 0;
+    TRY(cuda_check(
+        cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device->request.ordinal),
+        "describe the GPU", error));
+    cuda->chains_kernels = major >= 9 && CUDART_VERSION >= 12030; /* when graphs learned to */
     TRY(cuda_check(cudaStreamCreateWithFlags(&cuda->handle, cudaStreamNonBlocking),
                    "create a stream", error));
     return cuda_check(cudaMemsetAsync(tickets, 0, ticket_bytes, cuda->handle), "clear memory",

@@ -11,7 +11,7 @@
  * elements get a thread each, in blocks that follow those of the packs. */
 #pragma once
 
-#include "device/cuda/launch.cuh"
+#include "device/cuda/chain.cuh"
 
 constexpr unsigned SWEEP_THREADS = 256;
 
@@ -42,6 +42,7 @@ template <typename Operation>
 __global__ void __launch_bounds__(SWEEP_THREADS)
     sweep_kernel(Operation operation, division<Operation::PACK> parts, unsigned pack_blocks)
 {
+    take_turn_in_chain();
     if (blockIdx.x < pack_blocks) {
         sweep_packs(operation, parts);
         return;
@@ -69,6 +70,6 @@ status sweep(const Operation &operation, size_t count, size_t head, stream *stre
     auto parts = divide<Operation::PACK>(count, head);
     unsigned pack_blocks = divide_up(parts.pack_count, Operation::TURNS * SWEEP_THREADS);
     unsigned loose_blocks = divide_up(parts.loose_count, SWEEP_THREADS);
-    return launch(sweep_kernel<Operation>, {pack_blocks + loose_blocks, SWEEP_THREADS, 0}, stream,
-                  error, operation, parts, pack_blocks);
+    return launch_chained(sweep_kernel<Operation>, {pack_blocks + loose_blocks, SWEEP_THREADS, 0},
+                          stream, error, operation, parts, pack_blocks);
 }

@@ -15,11 +15,7 @@
 static enum status check(const struct device *device, const struct paged_cache *cache,
                          struct error *error)
 {
-    if (__builtin_popcountll(cache->block_size) != 1) {
-        return FAIL(error, STATUS_UNSUPPORTED,
-                    "a block of the cache takes a power of two of tokens, not %zu",
-                    cache->block_size);
-    }
+    TRY(paged_cache_check_block_size(cache, error));
     return device->backend->attention->check(device, &cache->shape, error);
 }
 
