@@ -10,3 +10,7 @@ set_target_properties(kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINA
 add_executable(attention attention.c)
 target_link_libraries(attention PRIVATE assay_device)
 set_target_properties(attention PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(decode decode.c)
+target_link_libraries(decode PRIVATE assay_tasks)
+set_target_properties(decode PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
