@@ -15,6 +15,12 @@ static const struct option options[] = {
      "take each text as a user's turn, and answer it"},
     {"system", OPTION_TEXT, FIELD(system), "TEXT", NULL, NULL,
      "the same, after this system message"},
+    {"projector", OPTION_PATH, FIELD(projector), "DIR", NULL, NULL,
+     "a trained projector, with its own model: prompts are its inputs, and --input may be FASTA"},
+    {"encoder", OPTION_PATH, FIELD(encoder), "DIR", NULL, NULL,
+     "the projector's encoder, if it has moved"},
+    {"input-field", OPTION_TEXT, FIELD(input_field), "KEY", NULL, NULL,
+     "of a JSON row, for that encoder to read (default: sequence)"},
     {"max-new-tokens", OPTION_COUNT, FIELD(most_new_tokens), "N", "256", NULL, "of each output"},
     {"min-new-tokens", OPTION_COUNT, FIELD(least_new_tokens), "N", "0", NULL,
      "before which an output cannot stop"},
@@ -108,7 +114,8 @@ const struct command generate_command = {
         "is asked for. Those of --input go to " GENERATIONS_FILE " in the run folder, in the\n"
         "input's order, with their token ids and log-probabilities.\n",
     .examples = "assay generate --model Qwen/Qwen3-1.7B --chat --prompt 'What is a KV cache?'\n"
-                "assay generate --model run/model --input prompts.jsonl --temperature 0.8\n",
+                "assay generate --model run/model --input prompts.jsonl --temperature 0.8\n"
+                "assay generate --projector run/model --input rna.fasta\n",
     .options = options,
     .output_options = output_options,
     .settings_size = sizeof(struct generate_settings),

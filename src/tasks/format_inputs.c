@@ -4,10 +4,8 @@
 #include "tasks/formats.h"
 #include "tasks/rows.h"
 
-/* A field that is absent is a mistake in its name, and one that is null a row with nothing in it.
- */
-static enum status read_field(json_object *row, const char *key, const char *flag,
-                              const char **string, struct error *error)
+enum status row_get_field(json_object *row, const char *key, const char *flag, const char **string,
+                          struct error *error)
 {
     if (!json_object_object_get_ex(row, key, NULL)) {
         struct text present = {0};
@@ -35,8 +33,8 @@ static enum status encode_fields(json_object *row, const struct row_context *con
     const struct input_request *inputs = context->inputs;
     const char *input = NULL;
     const char *target = NULL;
-    TRY(read_field(row, inputs->input_field, "--input-field", &input, error));
-    TRY(read_field(row, inputs->target_field, "--target-field", &target, error));
+    TRY(row_get_field(row, inputs->input_field, "--input-field", &input, error));
+    TRY(row_get_field(row, inputs->target_field, "--target-field", &target, error));
     return frame_encode(inputs->frame, input, target, samples, error);
 }
 

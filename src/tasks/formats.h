@@ -45,6 +45,11 @@ enum status row_get(json_object *row, const char *key, json_type type, json_obje
 enum status row_get_embedded(json_object *row, const char *key, json_type type, json_object **value,
                              struct error *error);
 
+/* A string whose key the user gives by `flag`. A row that lacks the key is an error, and null is
+ * the empty string. */
+enum status row_get_field(json_object *row, const char *key, const char *flag, const char **string,
+                          struct error *error);
+
 /* Adds a message, which shares `content`, to an array of them, and returns it. */
 json_object *messages_add(json_object *messages, const char *role, json_object *content);
 

@@ -12,6 +12,7 @@ void continuation_destroy(struct continuation *continuation)
     if (continuation != NULL) {
         json_object_put(continuation->answer);
         free(continuation->prompt.ids);
+        free(continuation->framed);
         query_sampling_destroy(&continuation->sampling);
         text_destroy(&continuation->text);
         free(continuation);
@@ -77,8 +78,18 @@ static enum status read_prompt(const struct generate *generate, json_object *row
     return query_read_chat(row, encoder, prompt, error);
 }
 
+static enum status read_input(struct generate *generate, json_object *row, const char *key,
+                              struct continuation *continuation, struct error *error)
+{
+    const char *input = NULL;
+    TRY(row_get_field(row, key, "--input-field", &input, error));
+    return saved_projector_frame(&generate->projector, input, &continuation->prompt,
+                                 &continuation->framed, error);
+}
+
+/* `input_key` is where the row has a projector's input. */
 static enum status add_row(struct generate *generate, json_object *row, size_t line,
-                           struct error *error)
+                           const char *input_key, struct error *error)
 {
     struct sampling defaults = sampling_of_flags(generate);
     struct continuation *continuation = memory_allocate(1, sizeof *continuation);
@@ -91,7 +102,9 @@ static enum status add_row(struct generate *generate, json_object *row, size_t l
         json_set_flag(row, "ignore_eos", true);
     }
     TRY(query_read_sampling(row, &defaults, &continuation->sampling, error));
-    return read_prompt(generate, row, &continuation->prompt, error);
+    return generate->settings->projector != NULL
+               ? read_input(generate, row, input_key, continuation, error)
+               : read_prompt(generate, row, &continuation->prompt, error);
 }
 
 static enum status parse_row(struct generate *generate, const struct row *row, struct error *error)
@@ -100,7 +113,10 @@ static enum status parse_row(struct generate *generate, const struct row *row, s
     size_t line = row->line;
     enum status status = row_parse(row, &object, &line, error);
     if (status == STATUS_OK) {
-        status = add_row(generate, object, row->line, error);
+        const char *field = generate->settings->input_field;
+        bool has_field = field != NULL && row->layout != ROWS_OF_FASTA;
+        status =
+            add_row(generate, object, row->line, has_field ? field : FASTA_SEQUENCE_KEY, error);
     }
     if (status != STATUS_OK) {
         error_prefix(error, "%s:%zu", generate->settings->input, line);
@@ -112,9 +128,9 @@ static enum status parse_row(struct generate *generate, const struct row *row, s
 static enum status read_file(struct generate *generate, struct error *error)
 {
     const char *path = generate->settings->input;
+    enum row_layout layout = generate->settings->projector != NULL ? ROWS_OF_FASTA : ROWS_OF_TEXT;
     struct row_reader reader;
-    TRY(row_reader_open(string_equal(path, "-") ? "/dev/stdin" : path, ROWS_OF_TEXT, &reader,
-                        error));
+    TRY(row_reader_open(string_equal(path, "-") ? "/dev/stdin" : path, layout, &reader, error));
     enum status status = STATUS_OK;
     for (bool has_more = true; status == STATUS_OK && has_more;) {
         struct row row = {0};
@@ -136,7 +152,7 @@ static enum status read_flag(struct generate *generate, struct error *error)
 {
     json_object *row = json_object_new_object();
     json_set(row, "prompt", json_object_new_string(generate->settings->prompt));
-    enum status status = add_row(generate, row, 0, error);
+    enum status status = add_row(generate, row, 0, "prompt", error);
     json_object_put(row);
     return status;
 }
@@ -168,21 +184,53 @@ static enum status check_requests(const struct generate *generate, struct error 
     return STATUS_OK;
 }
 
-enum status generate_prepare(struct generate *generate, struct error *error)
+static enum status read_models(struct generate *generate, struct error *error)
 {
     const struct generate_settings *settings = generate->settings;
     struct inference *inference = &generate->inference;
+    struct saved_projector *projector = &generate->projector;
+    inference->progress = &generate->progress;
+    if (settings->projector == NULL) {
+        inference->settings = &settings->inference;
+        return settings->encoder == NULL && settings->input_field == NULL
+                   ? inference_read(inference, error)
+                   : FAIL(error, STATUS_BAD_INPUT, "--encoder and --input-field need --projector");
+    }
+    if (settings->is_chat || settings->system != NULL ||
+        settings->inference.chat_template != NULL) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "a projector frames its input as it did in training, so --projector takes no "
+                    "--chat, --system or --chat-template");
+    }
+    TRY(saved_projector_open(projector, settings->projector, settings->encoder,
+                             &settings->inference, error));
+    inference->settings = &projector->settings;
+    TRY(inference_read(inference, error));
+    return saved_projector_attach(projector, inference, error);
+}
+
+static enum status start(struct generate *generate, struct error *error)
+{
+    if (generate->settings->projector == NULL) {
+        return inference_start(&generate->inference, demand_of(generate), error);
+    }
+    TRY(saved_projector_start(&generate->projector, demand_of(generate), error));
+    saved_projector_describe(&generate->projector, generate->record);
+    return STATUS_OK;
+}
+
+enum status generate_prepare(struct generate *generate, struct error *error)
+{
+    const struct generate_settings *settings = generate->settings;
     if ((settings->prompt == NULL) == (settings->input == NULL)) {
         return FAIL(error, STATUS_BAD_INPUT, "give either --prompt or --input");
     }
     if (settings->stop != NULL) {
         strings_add(&generate->stop_strings, settings->stop);
     }
-    inference->settings = &settings->inference;
-    inference->progress = &generate->progress;
-    TRY(inference_read(inference, error));
+    TRY(read_models(generate, error));
     TRY(settings->input != NULL ? read_file(generate, error) : read_flag(generate, error));
-    TRY(inference_start(inference, demand_of(generate), error));
+    TRY(start(generate, error));
     return check_requests(generate, error);
 }
 
@@ -194,5 +242,6 @@ void generate_destroy(struct generate *generate)
     }
     free(generate->continuations);
     strings_destroy(&generate->stop_strings);
+    saved_projector_destroy(&generate->projector);
     inference_destroy(&generate->inference);
 }

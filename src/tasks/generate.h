@@ -2,7 +2,7 @@
 #pragma once
 
 #include "serve/query.h"
-#include "tasks/inference.h"
+#include "tasks/saved_projector.h"
 
 #define GENERATIONS_FILE "generations.jsonl"
 
@@ -10,6 +10,9 @@ struct generate_settings {
     struct inference_settings inference;
     const char *prompt;
     const char *input;
+    const char *projector;
+    const char *encoder;
+    const char *input_field;
     bool is_chat;
     const char *system;
     int64_t most_new_tokens;
@@ -29,6 +32,7 @@ struct continuation {
     size_t line;         /* in the input; 0 for --prompt */
     json_object *answer; /* its row of the output, which grows with each token */
     struct prompt prompt;
+    int32_t *framed; /* with a projector, the prompt with its input's ids */
     struct query_sampling sampling;
     struct text text;
     bool has_ended;
@@ -41,6 +45,7 @@ struct generate {
     struct progress progress;
 
     struct inference inference;
+    struct saved_projector projector; /* with --projector */
     struct strings stop_strings;
     struct continuation **continuations; /* NULL once it has been written */
     size_t count;

@@ -21,6 +21,9 @@ static enum status top_up(struct generate *generate, struct error *error)
         if (request.sampling.alternative_count > 0) {
             json_add_array(continuation->answer, "top_logprobs");
         }
+        if (continuation->framed != NULL) {
+            TRY(saved_projector_embed(&generate->projector, continuation->framed, &request, error));
+        }
         TRY(engine_add(generate->inference.engine, &request, NULL, error));
     }
     return STATUS_OK;

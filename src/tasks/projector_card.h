@@ -24,3 +24,8 @@ struct projector_card {
 
 enum status projector_card_write(const struct projector_card *card, const struct input_frame *frame,
                                  const char *folder, struct error *error);
+
+/* Of the frame it fills what frame_build would. Release the card's source and destroy the frame
+ * even if this fails. */
+enum status projector_card_read(const char *folder, struct projector_card *card,
+                                struct input_frame *frame, struct error *error);

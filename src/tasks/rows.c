@@ -277,8 +277,10 @@ static enum status parse_fasta(const struct row *row, json_object **object, stru
     }
     char *heading = string_format("%.*s", (int)(sequence - row->text.data), row->text.data);
     char *name = string_trim(heading + 1);
-    const char *description = string_trim(name + strcspn(name, WHITE_SPACE));
+    size_t name_length = strcspn(name, WHITE_SPACE);
+    const char *description = string_trim(name + name_length);
     *object = json_object_new_object();
+    json_set(*object, FASTA_NAME_KEY, json_object_new_string_len(name, (int)name_length));
     json_set(*object, FASTA_SEQUENCE_KEY, json_object_new_string(sequence));
     json_set(*object, FASTA_DESCRIPTION_KEY, json_object_new_string(description));
     free(heading);

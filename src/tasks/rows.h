@@ -7,6 +7,7 @@
 #include "base/input_stream.h"
 #include "base/json.h"
 
+#define FASTA_NAME_KEY "id"
 #define FASTA_SEQUENCE_KEY "sequence"
 #define FASTA_DESCRIPTION_KEY "description" /* what follows the name in a record's first line */
 
@@ -43,7 +44,7 @@ enum status row_reader_next(struct row_reader *reader, struct row *row, struct e
 /* Returns the SHA-256 of what was read of the file. */
 struct digest row_reader_close(struct row_reader *reader);
 
-/* A line of text becomes {"text": LINE}, and a record of FASTA an object with the two keys above.
+/* A line of text becomes {"text": LINE}, and a record of FASTA an object with the keys above.
  * The caller releases `object`. On failure `*line` is the line at fault, which the error does not
  * name. */
 enum status row_parse(const struct row *row, json_object **object, size_t *line,

@@ -3,8 +3,7 @@
 #include "base/file.h"
 #include "model/weights.h"
 
-/* An id that the model lacks could never be drawn. */
-static void add(struct stop_ids *stops, const struct decoder_config *config, double id)
+void stop_ids_add(struct stop_ids *stops, const struct decoder_config *config, double id)
 {
     bool is_new = id >= 0 && id < (double)config->vocabulary_size;
     for (size_t index = 0; index < stops->count; index++) {
@@ -25,14 +24,14 @@ enum status stop_ids_read(const char *folder, const struct decoder_config *confi
     }
     json_object *ids = json_get(generation != NULL ? generation : config->source, "eos_token_id");
     *stops = (struct stop_ids){0};
-    add(stops, config, json_number(ids));
+    stop_ids_add(stops, config, json_number(ids));
     for (size_t index = 0; index < json_length(ids); index++) {
-        add(stops, config, json_number(json_at(ids, index)));
+        stop_ids_add(stops, config, json_number(json_at(ids, index)));
     }
     json_object_put(generation);
     if (encoder != NULL) {
-        add(stops, config, tokenizer_role_id(chat_encoder_tokenizer(encoder), TOKEN_EOS));
-        add(stops, config, chat_encoder_end_of_turn(encoder));
+        stop_ids_add(stops, config, tokenizer_role_id(chat_encoder_tokenizer(encoder), TOKEN_EOS));
+        stop_ids_add(stops, config, chat_encoder_end_of_turn(encoder));
     }
     return STATUS_OK;
 }

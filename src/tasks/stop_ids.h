@@ -14,3 +14,6 @@ struct stop_ids {
 enum status stop_ids_read(const char *folder, const struct decoder_config *config,
                           const struct chat_encoder *encoder, struct stop_ids *stops,
                           struct error *error);
+
+/* Passes over an id that is there already, or that the model lacks and so could never draw. */
+void stop_ids_add(struct stop_ids *stops, const struct decoder_config *config, double id);
