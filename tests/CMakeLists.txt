@@ -90,7 +90,7 @@ foreach(file IN LISTS test_files)
 endforeach()
 
 # Another process on a GPU fails it.
-set_tests_properties(device/conformance_cuda hardware/accept hardware/nccl hardware/training
+set_tests_properties(device/conformance_cuda hardware/accept hardware/nccl hardware/projector hardware/training
                      hardware/generate hardware/translate hardware/translator hardware/layouts
                      hardware/profile hardware/ranks
                      PROPERTIES RESOURCE_LOCK gpu)
