@@ -8,6 +8,10 @@ static const char *const task_names[] = {"translation", NULL};
 static const char *const activation_names[] = {"relu", NULL};
 static const char *const optimizer_names[] = {"adam", NULL};
 
+/* Where fairseq's choices all come to the same here. */
+static const char *const transport_names[] = {"nccl", "gloo", "mpi", NULL};
+static const char *const reduction_names[] = {"pytorch_ddp", "c10d", "legacy_ddp", "no_c10d", NULL};
+
 const struct option mt_train_options[] = {
     /* Data */
     {"task", OPTION_CHOICE, FIELD(data.task), NULL, "translation", task_names, "the one task"},
@@ -177,6 +181,11 @@ const struct option mt_train_options[] = {
     {"distributed-rank", OPTION_COUNT, FIELD(device.rank), "N", NULL, NULL, "likewise"},
     {"distributed-init-method", OPTION_TEXT, FIELD(device.rendezvous), "URL", NULL, NULL,
      "not used: ranks meet through MPI"},
+    {"distributed-port", OPTION_COUNT, FIELD(device.port), "N", NULL, NULL, "likewise"},
+    {"distributed-backend", OPTION_CHOICE, FIELD(device.transport), NULL, NULL, transport_names,
+     "not used: GPUs talk through NCCL, and CPUs through MPI"},
+    {"ddp-backend", OPTION_CHOICE, FIELD(device.reduction), NULL, NULL, reduction_names,
+     "all give the same sums; for fully_sharded, give --fsdp N"},
     {"distributed-no-spawn", OPTION_FLAG, FIELD(device.spawns_nothing), NULL, NULL, NULL,
      "start no other process, which always holds"},
     {"fuse", OPTION_LIST, FIELD(fuse), "LIST", "all", NULL, FUSE_HELP},

@@ -98,6 +98,28 @@ enum status roster_place(struct roster *roster, struct mesh *mesh, const char *g
     return STATUS_OK;
 }
 
+/* Where Slurm shows each rank only its own GPU, all of them are gpu0. Those are numbered anew, by
+ * their ranks' places on the node. */
+static void tell_gpus_apart(struct roster *roster, const struct mesh *mesh)
+{
+    bool is_ambiguous = false;
+    for (int rank = 1; rank < roster->count; rank++) {
+        const struct post *post = &roster->posts[rank];
+        for (const struct post *other = roster->posts; other < post; other++) {
+            is_ambiguous |= string_equal(post->subject, other->subject) &&
+                            !string_equal(post->place.gpu_address, other->place.gpu_address);
+        }
+    }
+    for (int rank = 0; is_ambiguous && rank < roster->count; rank++) {
+        int number = 0;
+        for (int other = 0; other < rank; other++) {
+            number += are_neighbours(mesh, rank, other);
+        }
+        snprintf(roster->posts[rank].subject, sizeof roster->posts->subject, "%.128s/gpu%d",
+                 mesh_host(mesh, rank), number);
+    }
+}
+
 enum status roster_complete(struct roster *roster, struct mesh *mesh, const struct subject *device,
                             struct error *error)
 {
@@ -107,6 +129,7 @@ enum status roster_complete(struct roster *roster, struct mesh *mesh, const stru
     snprintf(own->model_id, sizeof own->model_id, "%s",
              device->model_id != NULL ? device->model_id : "");
     TRY(share_posts(roster, mesh, error));
+    tell_gpus_apart(roster, mesh);
     bool has_problem = false;
     for (int rank = 0; !has_problem && rank < roster->count; rank++) {
         has_problem = roster->posts[rank].is_unplaced;

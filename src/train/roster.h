@@ -30,7 +30,7 @@ struct roster {
 enum status roster_place(struct roster *roster, struct mesh *mesh, const char *gpu_address,
                          struct error *error);
 
-/* Tells every rank which device the others have opened. */
+/* Tells every rank which device the others have opened. It may give the device another name. */
 enum status roster_complete(struct roster *roster, struct mesh *mesh, const struct subject *device,
                             struct error *error);
 void roster_destroy(struct roster *roster);

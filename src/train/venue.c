@@ -109,6 +109,7 @@ static enum status take_post(struct venue *venue, const struct pick *pick, struc
                          &venue->device->facts);
     }
     TRY(roster_complete(&venue->roster, mesh, &venue->subject, error));
+    venue->subject.name = venue->roster.posts[mesh_rank(mesh)].subject;
     return mesh_attach(mesh, venue->device, error);
 }
 

@@ -46,12 +46,22 @@ TEST(a_rank_beyond_the_count_is_refused)
     assert_refused(launcher_detect(&launcher, &error), "OMPI_COMM_WORLD_RANK");
 }
 
+TEST(only_a_binding_that_nobody_asked_for_may_be_lifted)
+{
+    assert_false(launcher_has_bound_unasked());
+    setenv("OMPI_MCA_orte_bound_at_launch", "1", 1);
+    assert_true(launcher_has_bound_unasked());
+    setenv("OMPI_MCA_hwloc_base_binding_policy", "core", 1);
+    assert_false(launcher_has_bound_unasked());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_batch_script_is_no_launch_and_a_step_is, clear_variables),
         cmocka_unit_test_setup(mpirun_counts_even_where_its_daemons_are_a_step, clear_variables),
         cmocka_unit_test_setup(a_rank_beyond_the_count_is_refused, clear_variables),
+        cmocka_unit_test_setup(only_a_binding_that_nobody_asked_for_may_be_lifted, clear_variables),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

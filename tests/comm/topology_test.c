@@ -85,9 +85,11 @@ TEST(ranks_stay_within_what_the_launcher_allows)
 {
     struct node node = made_up_node();
     node.cpu_count = 2;
-    assert_column(&node, "cpus", "0 1 0 1");
+    assert_column(&node, "cpus", "0-1 0-1 0-1 0-1");
     assert_false(node.places[1].is_far);
     assert_true(node.places[2].is_far);
+    node.first_cpu = 1;
+    assert_column(&node, "cpus", "1 1 2 2");
     topology_destroy(&node.topology);
 }
 

@@ -77,6 +77,9 @@ class PackagesTest(CpuNodeTest):
         self.assertLessEqual({"libdnnl", "libjson-c", "libgomp"}, carried)
         self.assertEqual([path.name for path in home.rglob("*") if GLIBC.match(path.name)], [])
 
+    def test_the_tarball_leaves_hwloc_to_the_site(self):
+        self.assertEqual(list(self.unpack_tarball().rglob("libhwloc*")), [])
+
     def test_the_tarball_has_a_licence_for_what_it_carries(self):
         licences = {path.name for path in self.unpack_tarball().glob("share/doc/assay/licences/*")}
         libraries = ("libdnnl", "libjson-c", "libgomp", "libarchive", "libssl", "libcurl")

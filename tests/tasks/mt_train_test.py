@@ -71,7 +71,7 @@ class CommandLineTest(SmallRunTest):
     def test_what_is_not_implemented_is_refused_by_name(self):
         for words, message in (
             ("--encoder-normalize-before", "--encoder-normalize-before"),
-            ("--ddp-backend=legacy_ddp", "--ddp-backend"),
+            ("--ddp-backend=slowmo", "slowmo"),
             ("--optimizer nag", "'nag'"),
             ("--lr-scheduler cosine", "'cosine'"),
             ("--arch transformer_wmt_en_de_big_t2t", "big_t2t"),

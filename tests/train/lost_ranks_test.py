@@ -1,5 +1,6 @@
 """Jobs in which a rank dies, freezes, hangs, fails alone or is told to stop."""
 
+import json
 import os
 import signal
 import unittest
@@ -66,7 +67,7 @@ class LostRanksTest(OnRanks, ClusterTest, TrainingTest):
         self.assertEqual(self.process.returncode, 3, complaints)
         self.assertRegex(complaints, r"assay: rank 0 on \S+: died, froze")
 
-    def test_a_signal_to_one_rank_stops_all_after_one_step(self):
+    def test_a_signal_to_one_rank_stops_all_at_the_same_step(self):
         self.signal_once_saved(1, signal.SIGUSR1)
         run = self.finish(status=3)
         steps = int(run.value("train.steps"))
@@ -74,6 +75,18 @@ class LostRanksTest(OnRanks, ClusterTest, TrainingTest):
             run.gate("check.train")["reason"], f"stopped by SIGUSR1 after step {steps}"
         )
         self.assertEqual(max(self.saved_steps()), steps)
+
+    def test_a_rank_that_fails_while_the_others_wait_ends_the_job_with_its_error(self):
+        self.start_training(*SMALL, "--synthetic", "--steps", 10**6, "--no-save")
+        metrics = self.out / "metrics.jsonl"
+        self.wait_for(lambda: metrics.exists() and metrics.stat().st_size > 0)
+        (self.folder / "link").symlink_to(self.folder / "absent" / "file")
+        (self.folder / "link").rename(metrics)
+        _, complaints = self.process.communicate(timeout=300)
+        self.assertEqual(self.process.returncode, 3, complaints)
+        check = json.loads((self.out / "result.json").read_text())["checks"][0]
+        self.assertEqual(check["status"], "error")
+        self.assertRegex(check["reason"], r"^rank 0 on \S+: .*metrics.jsonl")
 
     def test_a_rank_that_hangs_on_a_file_is_named(self):
         self.with_data_by_rank()

@@ -57,6 +57,7 @@ class RanksTest(RankResultCases, TrainingTest, MtTrainingTest):
         wrapper = self.write("wrapper", f"#!/bin/sh\n{line}\n")
         wrapper.chmod(0o755)
         words = [*TRANSLATION, *small_model(), "--lr", 1e-3, "--distributed-no-spawn"]
+        words += ["--ddp-backend", "no_c10d", "--distributed-backend", "nccl"]
         self.on_ranks(2, wrapper)
         run = self.train(*words, "--distributed-world-size", 2)
         self.assertEqual((run.folder / "train.log").read_text().count("| train | epoch 001"), 1)

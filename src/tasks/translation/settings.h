@@ -143,6 +143,9 @@ struct device_flags {
     int64_t rank;
     int64_t rank_count;
     const char *rendezvous;
+    int64_t port;
+    int transport;
+    int reduction;
     bool spawns_nothing;
 };
 
