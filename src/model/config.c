@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "model/config_keys.h"
+#include "model/projector.h"
 
 /* With these bounds no product of sizes can overflow. */
 enum {
@@ -144,16 +145,26 @@ enum status config_parse(json_object *source, struct decoder_config *config, str
     return rope_parse(source, &config->rope, error);
 }
 
+/* For a folder with no config. */
+static const char *remedy_for(const char *folder)
+{
+    if (file_exists(path_join(folder, "adapter_config.json").text)) {
+        return "it is a LoRA adapter, so merge it into its model first";
+    }
+    if (file_exists(path_join(folder, PROJECTOR_CARD_FILE).text)) {
+        return "it is a projector, which assay generate takes as --projector";
+    }
+    return "name a Hugging Face model's folder";
+}
+
 enum status config_read(const char *folder, struct decoder_config *config, struct error *error)
 {
     struct path path = path_join(folder, CONFIG_FILE);
     json_object *source = NULL;
     *config = (struct decoder_config){0};
     if (!file_exists(path.text)) {
-        bool is_adapter = file_exists(path_join(folder, "adapter_config.json").text);
         return FAIL(error, STATUS_BAD_INPUT, "%s has no " CONFIG_FILE "; %s", folder,
-                    is_adapter ? "it is a LoRA adapter, so merge it into its model first"
-                               : "name a Hugging Face model's folder");
+                    remedy_for(folder));
     }
     TRY(json_read_file(path.text, &source, error));
     enum status status = config_parse(source, config, error);

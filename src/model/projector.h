@@ -4,6 +4,9 @@
 
 #include "model/linear.h"
 
+/* What a saved projector's folder has in place of a config. */
+#define PROJECTOR_CARD_FILE "projector_config.json"
+
 enum projector_kind {
     PROJECTOR_LINEAR,
     PROJECTOR_MLP,

@@ -5,8 +5,6 @@
 #include "model/projector.h"
 #include "tasks/projector_frame.h"
 
-#define PROJECTOR_CARD_FILE "projector_config.json"
-
 /* A frozen model, which the projector's folder only refers to. */
 struct frozen_model {
     const char *name;

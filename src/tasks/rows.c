@@ -10,6 +10,7 @@
 
 #define LARGEST_ROW_BYTES (64 * MIB)
 #define WHITE_SPACE " \t\n"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
@@ -276,6 +277,11 @@ static enum status parse_fasta(const struct row *row, json_object **object, stru
                     "this record's sequence has a '>' in it; start each record on a new line");
     }
     char *heading = string_format("%.*s", (int)(sequence - row->text.data), row->text.data);
+    for (char *space = strstr(heading, NO_BREAK_SPACE); space != NULL;
+         space = strstr(space, NO_BREAK_SPACE)) {
+        *space = ' ';
+        memmove(space + 1, space + 2, strlen(space + 1));
+    }
     char *name = string_trim(heading + 1);
     size_t name_length = strcspn(name, WHITE_SPACE);
     const char *description = string_trim(name + name_length);

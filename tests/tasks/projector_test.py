@@ -3,8 +3,10 @@
 import gzip
 import json
 import random
+import shutil
 import unittest
 
+from harness import DATA
 from layouts import LayoutCases, weights_of
 from training import TrainingTest, steps_of
 
@@ -40,7 +42,7 @@ class DataTest(ProjectorTest):
         expected = self.loss_on(plain)
         untidy = (
             "; a comment\r\n\r\n>a\ta hairpin \r\nacgt acgt\r\n\r\n;more\r\nAGGC\r\n"
-            "\ufeff> b 5S rRNA, partial\r\nGGG\r\nAAACCC\r\n>c x\r\nTU"
+            "\ufeff> b 5S rRNA, partial\r\nGGG\r\nAAACCC\r\n>c\u00a0x\r\nTU"
         )
         self.assertEqual(self.loss_on(untidy), expected)
         self.assertEqual(self.loss_on(gzip.compress(plain.encode()), name="data.fa.gz"), expected)
@@ -167,6 +169,36 @@ class TrainTest(LayoutCases, ProjectorTest):
         answer = json.loads(output.read_text())
         self.assertEqual((answer["id"], answer["token_ids"]), (5, [ord("x"), 256]))
         self.assertAlmostEqual(-sum(answer["logprobs"]) / 2, run.value("eval.loss"), delta=1e-4)
+
+
+class StoredTest(TrainingTest):
+    """Between two presets, this projector was taught that ACGUAC is an "x"."""
+
+    def generate(self, *words):
+        return self.assay("generate", "--prompt", "ACGUAC", "--device", "cpu", *words)
+
+    def test_format_1_still_gives_what_it_learnt(self):
+        run = self.generate("--projector", DATA / "format_1_projector")
+        answer = json.loads((run.folder / "generations.jsonl").read_text())
+        self.assertEqual(answer["token_ids"], [ord("x"), 256])
+
+    def test_what_does_not_fit_it_is_refused(self):
+        folder = shutil.copytree(DATA / "format_1_projector", self.folder / "stored")
+        self.assert_refused(self.generate("--model", folder), "it is a projector")
+        self.assert_refused(self.generate("--projector", self.folder), "no projector_config.json")
+        self.assert_refused(self.generate("--projector", folder, "--chat"), "takes no --chat")
+        self.assert_refused(self.generate("--projector", folder, "--encoder", "rna-fm"), "not fit")
+        card = json.loads((folder / "projector_config.json").read_text())
+        for change, complaint in (
+            ({"format": 2}, "newer assay"),
+            ({"type": "conv"}, "damaged"),
+            ({"ids_before": [-1]}, "damaged"),
+            ({"ids_after": [1024]}, "ids that the model lacks"),
+            ({"type": "mlp"}, "projector.linear_2.weight"),
+        ):
+            with self.subTest(change):
+                self.write("stored/projector_config.json", json.dumps(card | change))
+                self.assert_refused(self.generate("--projector", folder), complaint)
 
 
 if __name__ == "__main__":
