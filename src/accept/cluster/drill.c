@@ -1,6 +1,7 @@
 /* One rank's side of the drill. */
 #include "accept/cluster/drill.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "accept/team.h"
@@ -11,6 +12,7 @@
 
 enum {
     STEPS_ALONE = 5,
+    MOST_STEPS_TOGETHER = 20, /* each sends gigabytes, and the network may be a slow one */
 };
 
 struct drill {
@@ -89,8 +91,8 @@ static enum status train(struct station *station, void *context, struct error *e
 
     TRY(convene(drill, station, error));
     TRY(mesh_sum(drill->mesh, &drill->ideal_tokens_per_s, 1, error));
-    TRY(train_twice(trainee, station, drill->mesh, (size_t)station->job->effort.training_steps,
-                    error));
+    TRY(train_twice(trainee, station, drill->mesh,
+                    (size_t)fmin(station->job->effort.training_steps, MOST_STEPS_TOGETHER), error));
     bool do_agree = false;
     struct error difference = {0};
     TRY(replicas_compare(&trainee->language.workload, &trainee->language.optimizer, &do_agree,
