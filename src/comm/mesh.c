@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "comm/mesh_state.h"
 #include "device/timeline.h"
@@ -64,12 +63,12 @@ static enum status exchange(struct mesh *mesh, const struct collective_args *arg
     if (args->communicator == NULL) {
         return FAIL(error, STATUS_UNSUPPORTED, "an imagined mesh has no ranks to talk to");
     }
-    double started_s = clock_now_s();
+    struct consignment *pause = NULL;
+    TRY(mesh_pause(mesh, &pause, error));
     watch_enter(mesh->watch, VENTURE_ON_HOST, "an exchange between the hosts", NULL);
     enum status status = args->communicator->run(NULL, args, error);
     watch_leave(mesh->watch);
-    mesh->traffic.host_s += clock_now_s() - started_s;
-    return status;
+    return status == STATUS_OK ? mesh_go_on(mesh, pause, error) : status;
 }
 
 static enum status gather(struct mesh *mesh, struct communicator *communicator, const void *own,
@@ -198,10 +197,14 @@ enum status mesh_agree(struct mesh *mesh, enum status status, struct error *erro
 
 enum status mesh_regroup(struct mesh *mesh, enum status status, struct error *error)
 {
-    watch_confess(mesh_watch(mesh), status, error);
-    for (bool has_ended = mesh == NULL; !has_ended;) {
+    if (mesh == NULL) {
+        return status;
+    }
+    mesh->metered_stream = NULL; /* a step may have been cut short */
+    watch_confess(mesh->watch, status, error);
+    for (bool has_ended = false; !has_ended;) {
         status = vote(mesh, (struct ballot){(int)status, true}, &has_ended, error);
     }
-    watch_confess(mesh_watch(mesh), STATUS_OK, NULL);
+    watch_confess(mesh->watch, STATUS_OK, NULL);
     return status;
 }

@@ -218,6 +218,7 @@ void mesh_detach(struct mesh *mesh)
     lane_destroy(mesh->device, mesh->started);
     mesh->device = NULL;
     mesh->side_stream = NULL;
+    mesh->metered_stream = NULL;
     mesh->direct = NULL;
     mesh->started = NULL;
 }

@@ -13,6 +13,7 @@ enum {
 /* A collective on its way, until its times have been read. */
 struct consignment {
     struct transmission transmission;
+    bool is_on_host;      /* an exchange between hosts, which has only the last two events */
     struct event *ready;  /* on the model's stream, when it was started */
     struct event *needed; /* on the model's stream, when it was awaited */
     struct event *begin;
@@ -46,12 +47,17 @@ struct mesh {
     struct stream *side_stream;              /* NULL on a CPU */
     struct lane *direct;
     struct lane *started;
+    struct stream *metered_stream; /* the model's, during a step */
     struct traffic traffic;
 };
 
 /* Runs a collective of one of the groups on a stream, under the watch. */
 enum status mesh_communicate(struct mesh *mesh, struct stream *stream,
                              const struct collective_args *args, struct error *error);
+
+/* Round an exchange between the hosts. `item` is left NULL outside a step. */
+enum status mesh_pause(struct mesh *mesh, struct consignment **item, struct error *error);
+enum status mesh_go_on(struct mesh *mesh, const struct consignment *item, struct error *error);
 
 /* Destroy the lane even if this fails. NULL is allowed there. */
 enum status lane_create(struct device *device, struct lane **lane, struct error *error);

@@ -70,6 +70,10 @@ static enum status retire(struct mesh *mesh, struct lane *lane, struct error *er
     struct flow flow = {.calls = 1};
     double lead_s = 0;
     TRY(runtime->event_elapsed(item->begin, item->end, &flow.time_s, error));
+    if (item->is_on_host) {
+        mesh->traffic.host_s += flow.time_s;
+        return STATUS_OK;
+    }
     if (lane == mesh->started) {
         TRY(runtime->event_elapsed(item->begin, item->needed, &lead_s, error));
     }
@@ -89,6 +93,7 @@ static enum status issue(struct mesh *mesh, struct lane *lane,
     }
     *item = item_at(lane, lane->issued_count++);
     (*item)->transmission = *transmission;
+    (*item)->is_on_host = false;
     return STATUS_OK;
 }
 
@@ -184,6 +189,25 @@ enum status mesh_await(struct mesh *mesh, struct stream *stream, uint64_t ticket
     return STATUS_OK;
 }
 
+/* The host may wait while a GPU still works, or waits for the same rank in a collective. Events on
+ * the model's stream count only what the wait adds. */
+enum status mesh_pause(struct mesh *mesh, struct consignment **item, struct error *error)
+{
+    if (mesh->metered_stream == NULL) {
+        return STATUS_OK;
+    }
+    TRY(issue(mesh, mesh->direct, &(struct transmission){0}, item, error));
+    mesh->direct->awaited_count++;
+    (*item)->is_on_host = true;
+    return mesh->device->runtime.event_record(mesh->metered_stream, (*item)->begin, error);
+}
+
+enum status mesh_go_on(struct mesh *mesh, const struct consignment *item, struct error *error)
+{
+    return item != NULL ? mesh->device->runtime.event_record(mesh->metered_stream, item->end, error)
+                        : STATUS_OK;
+}
+
 static enum status retire_awaited(struct mesh *mesh, struct lane *lane, struct error *error)
 {
     while (lane->retired_count < lane->awaited_count) {
@@ -199,15 +223,24 @@ enum status mesh_take_traffic(struct mesh *mesh, struct traffic *total, struct e
     }
     TRY(retire_awaited(mesh, mesh->direct, error));
     TRY(retire_awaited(mesh, mesh->started, error));
-    for (enum axis axis = 0; total != NULL && axis < AXIS_COUNT; axis++) {
+    for (enum axis axis = 0; axis < AXIS_COUNT; axis++) {
         for (enum collective collective = 0; collective < COLLECTIVE_COUNT; collective++) {
             flow_add(&total->flows[axis][collective], &mesh->traffic.flows[axis][collective]);
         }
     }
-    if (total != NULL) {
-        total->host_s += mesh->traffic.host_s;
-    }
+    total->host_s += mesh->traffic.host_s;
     mesh->traffic = (struct traffic){0};
+    mesh->metered_stream = NULL;
+    return STATUS_OK;
+}
+
+enum status mesh_meter_traffic(struct mesh *mesh, struct stream *stream, struct error *error)
+{
+    struct traffic earlier = {0};
+    TRY(mesh_take_traffic(mesh, &earlier, error));
+    if (mesh != NULL && mesh->device != NULL) {
+        mesh->metered_stream = stream;
+    }
     return STATUS_OK;
 }
 

@@ -15,13 +15,15 @@ void flow_add(struct flow *total, const struct flow *flow);
 
 struct traffic {
     struct flow flows[AXIS_COUNT][COLLECTIVE_COUNT];
-    double host_s; /* spent in mesh_sum and its like, which is mostly waiting */
+    double host_s; /* in which the model's stream was idle for mesh_sum and its like */
 };
 
 /* What each of `rank_count` ranks sends, by the ring algorithms: for a whole of S bytes,
  * 2 S (n - 1) / n in an all-reduce, and S (n - 1) / n where there are parts. */
 double transmission_bytes(const struct transmission *transmission, int rank_count);
 
-/* Waits for the collectives that were run or awaited, and adds those since the last call to
- * `total`, or with NULL forgets them. */
+/* Starts counting afresh, for a step whose arithmetic is on `stream`. */
+enum status mesh_meter_traffic(struct mesh *mesh, struct stream *stream, struct error *error);
+
+/* Waits for the collectives that have been run or awaited since, and adds them to `total`. */
 enum status mesh_take_traffic(struct mesh *mesh, struct traffic *total, struct error *error);

@@ -261,7 +261,7 @@ static enum status take_step(struct loop *loop, struct error *error)
         pause_meter(loop);
     }
     TRY(profile_begin_step(&loop->profile, step.step, error));
-    TRY(mesh_take_traffic(workload->compute->mesh, NULL, error));
+    TRY(mesh_meter_traffic(workload->compute->mesh, workload->compute->stream, error));
     double started_s = clock_now_s();
     enum status status = heed_signal(loop, error);
     if (status == STATUS_OK) {

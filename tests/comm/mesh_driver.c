@@ -94,7 +94,7 @@ static enum status verify_chain(struct driver *driver, struct error *error)
     float *values = (float *)(void *)driver->buffers[0];
     struct traffic traffic = {0};
     uint64_t ticket = 0;
-    TRY(mesh_take_traffic(driver->mesh, NULL, error));
+    TRY(mesh_meter_traffic(driver->mesh, driver->stream, error));
     for (size_t index = 0; index < CHAIN_LENGTH; index++) {
         values[index] = (float)index;
         struct transmission sent = {AXIS_TENSOR,    COLLECTIVE_ALL_REDUCE, ELEMENT_FP32,

@@ -36,6 +36,9 @@ class RankResultCases(OnRanks):
             self.assertGreaterEqual(min(hidden, exposed), 0)
             self.assertAlmostEqual(whole, hidden + exposed)
 
+        # No waiting is counted twice, so some of each step is left for the arithmetic.
+        self.assertGreater(min(by_rank(run, "rank.busy") + by_rank(run, "rank.host_wait")), 0)
+
         self.assertEqual(run.stdout.count("Report:"), 1)
         self.assertRegex(run.stdout, r"all_reduce .* replica")
         for row in run.result["environment"]["placement"]:

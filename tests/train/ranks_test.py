@@ -2,9 +2,12 @@
 
 import os
 import re
+import shutil
 import unittest
 
-from harness import ASSAY
+from cluster import MPIRUN, ON_ONE_MACHINE, ClusterTest
+from gpu_node import STAND_INS, GpuNodeTest, Node
+from harness import ASSAY, BUILD
 from mt_training import MtTrainingTest, small_model
 from rank_results import SMALL, RankResultCases
 from training import TrainingTest
@@ -65,6 +68,20 @@ class RanksTest(RankResultCases, TrainingTest, MtTrainingTest):
         self.on_ranks(2)
         run = self.train(*words, "--distributed-rank", 0, status=2)
         self.assert_refused(run, "--distributed-rank is 0, and this is rank 1")
+
+
+class EightGpusTest(ClusterTest, GpuNodeTest):
+    def test_ranks_that_outnumber_the_chosen_gpus_are_refused(self):
+        self.require_mpi()
+        node = Node()
+        node.write(self.folder / "scene")
+        shutil.copy(BUILD / "libassay-mpi.so", self.folder / "bin")
+        self.environment["ASSAY_SCENE"] = str(self.folder / "scene")
+        self.environment["LD_LIBRARY_PATH"] = str(STAND_INS / node.library)
+        launch = [*MPIRUN[1:], *ON_ONE_MACHINE, "-np", 3, self.program]
+        self.program = MPIRUN[0]
+        run = self.assay(*launch, "sft", *SMALL, "--steps", 1, "--device", "cuda:5,2")
+        self.assert_refused(run, "rank 2 on", f"share the GPU at {node.address(5)} with rank 0")
 
 
 if __name__ == "__main__":
