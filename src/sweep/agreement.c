@@ -1,7 +1,8 @@
 /* Whether fused operators compute what their plain compositions do. A time means nothing otherwise.
  *
  * Two steps are taken on the same samples from the same weights. The first loss covers the forward
- * pass, the gradient's norm the backward pass, and the second loss the update. */
+ * pass, and the gradient's norm the backward pass. The second loss covers the first update, but may
+ * move by less than bf16 rounds, so the size of the second update is compared too. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -11,6 +12,7 @@ enum {
     FIRST_LOSS,
     GRADIENT_NORM,
     SECOND_LOSS,
+    UPDATE_NORM,
     OUTCOME_COUNT,
 };
 
@@ -19,12 +21,14 @@ static enum status take_two_steps(struct sweep *sweep, const struct point *point
                                   double outcomes[OUTCOME_COUNT], struct error *error)
 {
     struct point probe = *point;
+    double update_norm = NAN;
     enum status status =
-        point_visit(sweep, &probe, (struct stint){.steps = 2, .repeats_samples = true}, error);
+        point_visit(sweep, &probe, (struct stint){.steps = 2, .update_norm = &update_norm}, error);
     bool is_taken = probe.step_count == 2;
     outcomes[FIRST_LOSS] = is_taken ? probe.steps[0].metrics.work.loss : NAN;
     outcomes[GRADIENT_NORM] = is_taken ? probe.steps[0].metrics.gradient_norm : NAN;
     outcomes[SECOND_LOSS] = is_taken ? probe.steps[1].metrics.work.loss : NAN;
+    outcomes[UPDATE_NORM] = is_taken ? update_norm : NAN;
     free(probe.steps);
     return status;
 }
@@ -49,9 +53,11 @@ static enum status compare(struct sweep *sweep, const struct point *point, const
     TRY(take_two_steps(sweep, twin, expected, error));
     TRY(take_two_steps(sweep, point, own, error));
     struct path detail = path_format(
-        "against %s: loss %.7g and %.7g, gradient norm %.7g and %.7g, next loss %.7g and %.7g",
+        "against %s: loss %.7g and %.7g, gradient norm %.7g and %.7g, next loss %.7g and %.7g, "
+        "update %.7g and %.7g",
         twin->name, own[FIRST_LOSS], expected[FIRST_LOSS], own[GRADIENT_NORM],
-        expected[GRADIENT_NORM], own[SECOND_LOSS], expected[SECOND_LOSS]);
+        expected[GRADIENT_NORM], own[SECOND_LOSS], expected[SECOND_LOSS], own[UPDATE_NORM],
+        expected[UPDATE_NORM]);
     struct measurement difference = {
         .name = "sweep.fusion_error",
         .subject = point->name,

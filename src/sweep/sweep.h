@@ -122,7 +122,10 @@ struct stint {
     size_t round;
     int64_t untimed_steps; /* -1 to go by the clock, like the next */
     int64_t steps;
-    bool repeats_samples; /* every step takes those of the first */
+
+    /* Not NULL for a probe of the numbers. Each of its steps takes the first one's samples, and its
+     * last update dwarfs the weights, so that their norm, which is put here, is the update's. */
+    double *update_norm;
 };
 
 /* Adds to the point's steps. A signal makes it fail. */

@@ -12,6 +12,7 @@
 
 /* No step's time depends on it, and random weights bear it without a warm-up. */
 #define LEARNING_RATE 1e-5
+#define DWARFING_RATE 1.0
 
 /* How long a phase lasts where the user has not said. */
 struct habit {
@@ -53,7 +54,11 @@ static enum status between_steps(void *context, struct error *error)
         visit->step_count = 0;
         visit->duration_s = 0;
     }
-    if (visit->step_count == 0 || visit->stint.repeats_samples) {
+    bool is_probe = visit->stint.update_norm != NULL;
+    if (is_probe && (int64_t)visit->step_count + 1 == visit->stint.steps) {
+        visit->loop.optimizer->settings.learning_rate = DWARFING_RATE;
+    }
+    if (visit->step_count == 0 || is_probe) {
         state->cursor = visit->point->cursor;
     } else if (visit->point->band->is_drawn) {
         state->cursor.epoch = 0;
@@ -141,7 +146,11 @@ static enum status take_steps(struct visit *visit, struct error *error)
     if (!point->band->is_drawn) {
         point->cursor = loop->state.cursor;
     }
-    return STATUS_OK;
+    if (visit->stint.update_norm == NULL) {
+        return STATUS_OK;
+    }
+    return optimizer_weight_norm(loop->optimizer, loop->workload->compute,
+                                 loop->workload->parameters, visit->stint.update_norm, error);
 }
 
 static enum status allocate_and_step(struct visit *visit, struct error *error)

@@ -1,6 +1,7 @@
 """Sweeps that take steps. No test here depends on which point is the faster."""
 
 import json
+import re
 import signal
 import statistics
 import subprocess
@@ -178,6 +179,14 @@ class PointTest(SweepTest):
             *SYNTHETIC, "--batches", "2", "--fuse", "all,none", "--precision", "bf16", *BRIEFLY
         )
         self.assertGreater(rounded.value("sweep.fusion_error"), 0)
+
+    def test_the_update_that_fusions_are_compared_in_is_too_large_to_hide(self):
+        """On one batch, AdamW moves nearly every weight by its rate, which is 1 for this."""
+        run = self.sweep(*SYNTHETIC, "--batches", "2", "--fuse", "all,no-adamw", *BRIEFLY)
+        norms = re.search(r"update (\S+) and (\S+)", detail_of(run, "sweep.fusion_error"))
+        real = self.assay(*recommendation_of(run)[1], "--steps", "1", "--no-save", status=0)
+        for norm in norms.groups():
+            self.assertAlmostEqual(float(norm) ** 2 / real.value("model.parameters"), 1, delta=0.1)
 
     def test_a_stopped_sweep_is_incomplete_and_leaves_no_scratch(self):
         words = ["sweep", "--device", "cpu", *SYNTHETIC, "--steps", "100000000", "--out", "run"]
