@@ -8,10 +8,13 @@
 /* What CUDA, cuBLASLt and a stream's workspace hold on a recent card, before any model. */
 #define IMAGINED_CONTEXT_BYTES (700.0 * MIB)
 
+/* A GPU's budget does not shrink from one survey to the next. The kernels that the sweep has loaded
+ * meanwhile are what the reserve is for, and a run is accepted before it loads any. */
 static enum status survey_room(const struct sweep *sweep, struct room *room, struct error *error)
 {
     const struct compute *compute = sweep->job->compute;
     bool is_cpu = compute_is_cpu(compute);
+    double earlier_budget_bytes = is_cpu ? 0 : room->budget_bytes;
     *room = (struct room){INFINITY, IMAGINED_CONTEXT_BYTES, INFINITY};
     if (sweep->imagined.name == NULL) {
         size_t budget_bytes = 0;
@@ -27,6 +30,7 @@ static enum status survey_room(const struct sweep *sweep, struct room *room, str
         room->capacity_bytes = fmin(room->capacity_bytes, limit_bytes);
         room->budget_bytes = fmin(room->budget_bytes, fmax(limit_bytes - kept_bytes, 0));
     }
+    room->budget_bytes = fmax(room->budget_bytes, earlier_budget_bytes);
     return STATUS_OK;
 }
 

@@ -73,6 +73,7 @@ static enum status time_mix(struct sweep *sweep, struct error *error)
         .band = &chosen->variant->reading->whole,
         .batch = chosen->batch,
         .line.settings = chosen->line.settings,
+        .room = chosen->room,
     };
     return take_rounds(sweep, mix, 1, error);
 }
