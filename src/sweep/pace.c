@@ -105,6 +105,21 @@ const struct point *sweep_best(const struct sweep *sweep)
     return best;
 }
 
+/* So that noise alone never recommends a later value of a list over the first. */
+static const struct point *first_to_tie(const struct sweep *sweep, const struct point *chosen,
+                                        double least_rate)
+{
+    struct pace leading = pace_of(sweep, chosen);
+    for (const struct point *point = sweep->points; point < chosen; point++) {
+        struct pace pace = pace_of(sweep, point);
+        if (pace.samples == leading.samples && pace.rate >= least_rate &&
+            paces_tie(&pace, &leading)) {
+            return point;
+        }
+    }
+    return chosen;
+}
+
 /* A batch is measured by its samples, since under packing its own number counts rows. */
 const struct point *sweep_recommend(const struct sweep *sweep)
 {
@@ -123,5 +138,5 @@ const struct point *sweep_recommend(const struct sweep *sweep)
             leading = pace;
         }
     }
-    return chosen;
+    return first_to_tie(sweep, chosen, enough);
 }

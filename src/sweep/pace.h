@@ -32,6 +32,6 @@ struct pace pace_of(const struct sweep *sweep, const struct point *point);
 bool paces_tie(const struct pace *one, const struct pace *other);
 
 /* These two give NULL if no point was run. The second is the smallest batch that is nearly as fast
- * as the first, and the fastest of several such. */
+ * as the first, and of several such the earliest that ties with their fastest. */
 const struct point *sweep_best(const struct sweep *sweep);
 const struct point *sweep_recommend(const struct sweep *sweep);

@@ -56,6 +56,22 @@ static void the_smallest_batch_within_three_percent_is_recommended(void **state)
     assert_ptr_equal(sweep_recommend(&bench.sweep), &bench.points[0]);
 }
 
+static void noise_does_not_choose_among_the_settings_of_one_batch(void **state)
+{
+    (void)state;
+    static const double rates[POINT_COUNT][ROUND_COUNT] = {
+        {80, 95, 110}, {98, 98, 98}, {98.5, 99.5, 100.5}, {99.9, 100, 100.1}};
+    struct bench bench;
+    set_up(&bench, rates);
+    for (size_t index = 0; index < POINT_COUNT; index++) {
+        for (size_t round = 0; round < ROUND_COUNT; round++) {
+            bench.steps[index][round].metrics =
+                (struct step_metrics){.work.samples = 1, .duration_s = 1 / rates[index][round]};
+        }
+    }
+    assert_ptr_equal(sweep_recommend(&bench.sweep), &bench.points[2]);
+}
+
 /* With a deviation of 1 in three rounds each, Student's test parts means that differ by 2.27. */
 static void a_difference_inside_the_noise_is_a_tie(void **state)
 {
@@ -75,6 +91,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_smallest_batch_within_three_percent_is_recommended),
+        cmocka_unit_test(noise_does_not_choose_among_the_settings_of_one_batch),
         cmocka_unit_test(a_difference_inside_the_noise_is_a_tie),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
