@@ -25,15 +25,16 @@ static json_object *borrowed_flags(struct invocation *invocation)
         bool is_off =
             json_object_is_type(value, json_type_boolean) && !json_object_get_boolean(value);
         if (string_index(command->borrowed.unlisted, name) >= 0) {
-            record_add_note(invocation->record, "--%s is set aside: the sweep decides that.", name);
+            record_add_note(invocation->record, "--%s is set aside: a sweep has no use for it.",
+                            name);
         } else if (!is_off && !options_have(command->options, name)) {
             json_set(flags, name, json_object_get(value));
         }
     }
-    /* A plan needs no more of the data than a length. */
+    /* A plan needs no more of the data than a length, unless it has a projector's inputs. */
     const struct sweep_settings *settings = invocation->settings;
     if (settings->only_plans && json_get(flags, "data") == NULL &&
-        invocation->parsed.operands.count == 0) {
+        json_get(flags, "encoder") == NULL && invocation->parsed.operands.count == 0) {
         json_set_flag(flags, "synthetic", true);
     }
     return flags;

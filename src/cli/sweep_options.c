@@ -11,7 +11,7 @@
     {"fuse", OPTION_LIST, AXIS(SWEEP_FUSION), "LIST", NULL, NULL,                                  \
      "values of --fuse, each with + for its commas, as in all,none,norm+swiglu"},                  \
     {"length-band", OPTION_TEXT, FIELD(length_band), "LO,HI|all", NULL, NULL,                      \
-     "the lengths of the samples to time (default: the median, within 15%)"},                      \
+     "time samples of so many tokens, or a projector's characters (default: the median, within 15%)"},                      \
     {"steps", OPTION_COUNT, FIELD(steps), "N", NULL, NULL,                                         \
      "timed at each point, in all (default: 3 a round, or half a second's)"},                      \
     {"untimed-steps", OPTION_COUNT, FIELD(untimed_steps), "N", NULL, NULL,                         \

@@ -72,6 +72,10 @@ static enum status resolve(void *settings, struct parsed_options *parsed, const 
     (void)parsed;
     struct sft_settings *own = settings;
     *device = own->device;
+    if (own->data == NULL && own->encoder != NULL) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "a projector's steps follow its inputs; give --data FILE, as FASTA or JSONL");
+    }
     if (own->data == NULL && !own->is_synthetic) {
         return FAIL(error, STATUS_BAD_INPUT,
                     "give --data FILE or --synthetic; for translation, see assay sweep mt --help");

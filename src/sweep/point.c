@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/number.h"
 #include "sweep/sweep.h"
 #include "tasks/fit.h"
 
@@ -37,11 +38,10 @@ static enum status survey_room(const struct sweep *sweep, struct room *room, str
 static const char *find_obstacle(struct sweep *sweep, const struct point *point)
 {
     const struct band *band = point->band;
-    const struct room *room = &point->room;
-    double needed_bytes = (double)point->plan.used_bytes;
-    if (needed_bytes > room->budget_bytes) {
-        return pool_format(&sweep->pool, "does not fit: %.3g GiB too large",
-                           (needed_bytes - room->budget_bytes) / GIB);
+    if (point->lacks_memory) {
+        double excess_bytes = (double)point->plan.used_bytes - point->room.budget_bytes;
+        return pool_format(&sweep->pool, "does not fit: %s GiB too large",
+                           number_show(excess_bytes / GIB).text);
     }
     if (!band->is_drawn && !band->lengths->is_synthetic && point->batch > band->count) {
         return pool_format(&sweep->pool, "the data has only %zu samples", band->count);
@@ -55,6 +55,7 @@ enum status point_declare(struct sweep *sweep, struct point *point, struct error
                                      error));
     TRY(survey_room(sweep, &point->room, error));
     point->precision = sweep->job->compute->precision;
+    point->lacks_memory = (double)point->plan.used_bytes > point->room.budget_bytes;
     point->obstacle = find_obstacle(sweep, point);
     return STATUS_OK;
 }

@@ -19,6 +19,16 @@ static void add(const struct sweep *sweep, const struct point *point, const char
             .name = name, .subject = point->name, .value = value, .unit = unit, .detail = detail});
 }
 
+static bool is_unreached(const struct sweep *sweep, const struct point *point)
+{
+    return !sweep->settings->only_plans && point->obstacle == NULL && point->step_count == 0;
+}
+
+static const char *explain_idleness(const struct sweep *sweep, const struct point *point)
+{
+    return is_unreached(sweep, point) ? "the sweep ended before it was timed" : point->obstacle;
+}
+
 void point_report_memory(const struct sweep *sweep, const struct point *point)
 {
     bool is_run = point->obstacle == NULL && point->step_count > 0;
@@ -34,7 +44,7 @@ void point_report_memory(const struct sweep *sweep, const struct point *point)
                                           .origin = ORIGIN_DERIVED,
                                           .detail = text_string(&sizes)});
     text_destroy(&sizes);
-    add(sweep, point, "sweep.fits", point->obstacle == NULL, NULL, point->obstacle);
+    add(sweep, point, "sweep.fits", !point->lacks_memory, NULL, explain_idleness(sweep, point));
     add(sweep, point, "sweep.peak_memory", is_run ? point->peak_bytes / GIB : NAN, "GiB", NULL);
     add(sweep, point, "sweep.headroom", (point->room.capacity_bytes - used_bytes) / GIB, "GiB",
         NULL);
@@ -79,13 +89,13 @@ static void report_all_points(const struct sweep *sweep)
     const struct point *best = sweep_best(sweep);
     struct pace fastest = best != NULL ? pace_of(sweep, best) : (struct pace){0};
     struct pace first = {.rate = NAN};
-    size_t fitting_count = 0;
+    size_t runnable_count = 0;
     for (size_t index = 0; index < sweep->point_count; index++) {
         const struct point *point = &sweep->points[index];
         struct pace pace = pace_of(sweep, point);
         record_add_subject(sweep->record, &(struct subject){.name = point->name, .kind = "point"});
         point_report_memory(sweep, point);
-        fitting_count += point->obstacle == NULL;
+        runnable_count += point->obstacle == NULL;
         if (isnan(pace.rate)) {
             continue;
         }
@@ -98,7 +108,7 @@ static void report_all_points(const struct sweep *sweep)
         add(sweep, point, "sweep.share_of_best", 100 * pace.rate / fastest.rate, "%",
             point == best ? "the best" : standing);
     }
-    sweep_add(sweep, (struct measurement){.name = "sweep.points", .value = (double)fitting_count});
+    sweep_add(sweep, (struct measurement){.name = "sweep.points", .value = (double)runnable_count});
 }
 
 static void report_device(const struct sweep *sweep)
@@ -109,13 +119,19 @@ static void report_device(const struct sweep *sweep)
     for (size_t index = 0; sweep->settings->batch_count == 0 && index < sweep->variant_count;
          index++) {
         const struct variant *variant = &sweep->variants[index];
-        sweep_add(sweep, (struct measurement){
-                             .name = "sweep.largest_batch",
-                             .labels = *variant->name != '\0' ? variant->labels : NULL,
-                             .value = (double)variant->largest_batch,
-                             .origin = ORIGIN_DERIVED,
-                             .detail = "that the memory plan holds, of the data's longest samples",
-                             .is_headline = true});
+        const struct lengths *lengths = &variant->reading->lengths;
+        bool takes_all =
+            !lengths->is_synthetic && variant->largest_batch + variant->pass_count > lengths->count;
+        sweep_add(sweep,
+                  (struct measurement){
+                      .name = "sweep.largest_batch",
+                      .labels = *variant->name != '\0' ? variant->labels : NULL,
+                      .value = (double)variant->largest_batch,
+                      .origin = ORIGIN_DERIVED,
+                      .detail = takes_all
+                                    ? "the data has no more samples; more may fit"
+                                    : "that the memory plan holds, of the data's longest samples",
+                      .is_headline = true});
     }
 }
 
@@ -143,7 +159,14 @@ static void recommend(const struct sweep *sweep, const struct point *chosen)
     struct text reason = {0};
     text_format(&reason, "the smallest batch within %.0f%% of the best in %s a second.",
                 100 * (1 - NEARLY_BEST), sweep_compares_tokens(sweep) ? "tokens" : "samples");
-    if (!isnan(mix.tokens_per_s)) {
+    size_t unreached_count = 0;
+    for (size_t index = 0; index < sweep->point_count; index++) {
+        unreached_count += is_unreached(sweep, &sweep->points[index]);
+    }
+    if (unreached_count > 0) {
+        text_format(&reason, " The sweep ended before %zu of its %zu points, which may be faster.",
+                    unreached_count, sweep->point_count);
+    } else if (!isnan(mix.tokens_per_s)) {
         text_format(&reason, " On all of the data it took %s samples and %.0f tokens a second.",
                     number_show(mix.samples_per_s).text, mix.tokens_per_s);
     } else if (sweep->mix.obstacle != NULL) {

@@ -55,6 +55,7 @@ struct point {
     struct room room;
     enum precision precision;
     const char *obstacle; /* why it is not run; NULL if it is */
+    bool lacks_memory;    /* whether that is the obstacle */
     struct forecast forecast;
 
     struct timed_step *steps;

@@ -165,6 +165,7 @@ static enum status allocate_and_step(struct visit *visit, struct error *error)
     }
     if (status == STATUS_NO_MEMORY) {
         point->obstacle = "does not fit: the device refused its memory";
+        point->lacks_memory = true;
         return STATUS_OK;
     }
     TRY(status);

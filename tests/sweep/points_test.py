@@ -184,7 +184,7 @@ class PointTest(SweepTest):
         """On one batch, AdamW moves nearly every weight by its rate, which is 1 for this."""
         run = self.sweep(*SYNTHETIC, "--batches", "2", "--fuse", "all,no-adamw", *BRIEFLY)
         norms = re.search(r"update (\S+) and (\S+)", detail_of(run, "sweep.fusion_error"))
-        real = self.assay(*recommendation_of(run)[1], "--steps", "1", "--no-save", status=0)
+        real = self.assay(*recommendation_of(run)[1], "--no-save", status=0)
         for norm in norms.groups():
             self.assertAlmostEqual(float(norm) ** 2 / real.value("model.parameters"), 1, delta=0.1)
 
@@ -202,6 +202,8 @@ class PointTest(SweepTest):
             result = json.loads(process.communicate()[0])
         self.assertEqual((process.returncode, result["checks"][0]["status"]), (3, "interrupted"))
         self.assertEqual(list((self.folder / "run").glob(".*")), [])
+        report = (self.folder / "run" / "report.md").read_text()
+        self.assertRegex(report, r"batch=32 .* the sweep ended before it was timed")
 
     def test_mistakes_are_refused_and_leave_nothing_behind(self):
         mistakes = [
@@ -244,6 +246,19 @@ class PlanTest(SweepTest):
         self.assertEqual(points_of(run), [f"batch={n}" for n in (1, 2, 4, 8, largest)])
         edge = self.sweep(*card, "--max-length", "900", "--batches", f"{largest},{largest + 1}")
         self.assertEqual([edge.value("sweep.fits", point) for point in points_of(edge)], [1, 0])
+
+    def test_too_few_samples_are_not_taken_for_too_little_memory(self):
+        words = [*TINY, "--data", self.data_file(random_samples([20] * 5, 1024)), "--plan"]
+        run = self.sweep(*words, "--batches", "auto")
+        self.assertEqual(run.value("sweep.largest_batch"), 5)
+        self.assertIn("no more samples", detail_of(run, "sweep.largest_batch"))
+        run = self.sweep(*words, "--batches", "4,8", "--length-band", "all")
+        self.assertEqual([run.value("sweep.fits", "batch=8"), run.value("sweep.points")], [1, 1])
+        self.assertIn("only 5 samples", detail_of(run, "sweep.fits", "batch=8"))
+
+    def test_a_projectors_plan_needs_data(self):
+        run = self.sweep(*TINY, "--encoder", "tiny", "--plan", status=2)
+        self.assert_refused(run, "give --data FILE")
 
     def test_a_model_needs_only_its_config(self):
         folder = self.shared("finetuning/models/qwen3-8b")
