@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "sweep/pace.h"
@@ -92,6 +93,7 @@ enum status sweep_run(struct sweep *sweep, struct error *error)
         sweep_report_layouts(sweep);
         return STATUS_OK;
     }
+    sweep_look_for_others(sweep); /* they may be why no point fits */
     if (sweep->settings->only_plans) {
         record_add_note(sweep->record, "Nothing was run: this is the memory plan alone.");
         return sweep_report_points(sweep, error);
@@ -107,6 +109,24 @@ enum status sweep_run(struct sweep *sweep, struct error *error)
     record_add_check(sweep->record, &check);
     progress_clear(sweep->job->progress);
     return sweep_report_points(sweep, error);
+}
+
+void sweep_look_for_others(struct sweep *sweep)
+{
+    const struct venue *venue = sweep->job->venue;
+    if (venue->nvml_index < 0) {
+        return;
+    }
+    struct text all = {0};
+    double count = nvml_processes(venue->accelerators.nvml, venue->nvml_index, &all).value;
+    if (count > 1 && !(count - 1 <= sweep->other_process_count)) {
+        sweep->other_processes = pool_format(&sweep->pool, "on the GPU are %s; the sweep is pid %d",
+                                             text_string(&all), (int)getpid());
+    }
+    if (!isnan(count)) {
+        sweep->other_process_count = fmax(sweep->other_process_count, fmax(count - 1, 0));
+    }
+    text_destroy(&all);
 }
 
 void sweep_add(const struct sweep *sweep, struct measurement measurement)

@@ -144,5 +144,8 @@ void point_recommend(const struct sweep *sweep, const struct point *point, const
                      const char *advice);
 enum status sweep_write_tables(struct sweep *sweep, struct error *error);
 
+/* Notes any other process on the GPU. */
+void sweep_look_for_others(struct sweep *sweep);
+
 /* Without a subject it is of the device. A value that is not finite is left out. */
 void sweep_add(const struct sweep *sweep, struct measurement measurement);

@@ -107,24 +107,6 @@ static double memory_in_use_bytes(const struct job *job)
     return resident * (double)sysconf(_SC_PAGESIZE);
 }
 
-static void look_for_others(struct sweep *sweep)
-{
-    const struct venue *venue = sweep->job->venue;
-    if (venue->nvml_index < 0) {
-        return;
-    }
-    struct text all = {0};
-    double count = nvml_processes(venue->accelerators.nvml, venue->nvml_index, &all).value;
-    if (count > 1 && !(count - 1 <= sweep->other_process_count)) {
-        sweep->other_processes = pool_format(&sweep->pool, "on the GPU are %s; the sweep is pid %d",
-                                             text_string(&all), (int)getpid());
-    }
-    if (!isnan(count)) {
-        sweep->other_process_count = fmax(sweep->other_process_count, fmax(count - 1, 0));
-    }
-    text_destroy(&all);
-}
-
 static enum status take_steps(struct visit *visit, struct error *error)
 {
     struct loop *loop = &visit->loop;
@@ -170,7 +152,7 @@ static enum status allocate_and_step(struct visit *visit, struct error *error)
     }
     TRY(status);
     point->peak_bytes = fmax(point->peak_bytes, memory_in_use_bytes(sweep->job) - before_bytes);
-    look_for_others(sweep);
+    sweep_look_for_others(sweep);
     return STATUS_OK;
 }
 
