@@ -1,7 +1,7 @@
 /* --profile: where the time of chosen steps goes, as a table in the record and a trace beside it.
  *
- * The rows are timed by the device and the step by the host, so that they add up is a finding and
- * not a definition. */
+ * The rows are timed by the device and the step by the host. The gaps are rows too, so work that no
+ * table times shows as idle, and does not keep them from adding up. */
 #pragma once
 
 #include "base/file.h"
