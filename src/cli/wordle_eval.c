@@ -130,6 +130,18 @@ static enum status open_server(struct evaluation *evaluation, struct error *erro
     return STATUS_OK;
 }
 
+/* Scores compare only where these agree, which `diff` checks. */
+static void describe_conditions(const struct evaluation *evaluation)
+{
+    const struct settings *settings = evaluation->settings;
+    json_object *conditions = json_add_object(evaluation->record->environment, "conditions");
+    json_set_string(conditions, "words", evaluation->words.digest.hex);
+    json_set_string(conditions, "secrets", secret_set_names[settings->secrets]);
+    json_set_number(conditions, "temperature", settings->temperature);
+    json_set_number(conditions, "top_p", settings->top_p);
+    json_set_number(conditions, "max_new_tokens", (double)settings->most_new_tokens);
+}
+
 static enum status play(struct evaluation *evaluation, const char *folder, struct error *error)
 {
     const struct settings *settings = evaluation->settings;
@@ -143,6 +155,7 @@ static enum status play(struct evaluation *evaluation, const char *folder, struc
                                                : evaluation->words.secret_counts[set],
         .progress = &evaluation->progress,
     };
+    describe_conditions(evaluation);
     TRY(settings->url != NULL ? open_server(evaluation, error) : open_model(evaluation, error));
     return tournament_run(&evaluation->tournament, folder, evaluation->record, error);
 }

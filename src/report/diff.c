@@ -219,12 +219,36 @@ static void summarize(const size_t counts[STATE_COUNT], struct record *result, s
                 counts[STATE_DIFFERENT], counts[STATE_UNKNOWN]);
 }
 
+/* A model's score depends on how it was tested, and not on the machine. */
+static bool take_conditions(struct diff_side sides[2])
+{
+    json_object *conditions[2];
+    for (size_t side = 0; side < 2; side++) {
+        const struct record *record = sides[side].record;
+        conditions[side] = record != NULL ? json_get(record->environment, "conditions") : NULL;
+    }
+    if (conditions[0] == NULL || conditions[1] == NULL) {
+        return false;
+    }
+    for (size_t side = 0; side < 2; side++) {
+        census_destroy(&sides[side].census);
+        sides[side].census = (struct census){json_object_new_object(), json_object_new_object()};
+        JSON_FOR_EACH (item, conditions[side]) {
+            census_add(&sides[side].census, "conditions", json_member_key(item),
+                       json_object_get_string(json_member_value(item)));
+        }
+    }
+    return true;
+}
+
 static void diff_items(struct diff_side sides[2], struct record *result, struct text *summary)
 {
     json_object *rows = json_add_array(json_get(result->environment, "comparison"), "items");
     size_t counts[STATE_COUNT] = {0};
     struct strings items = {0};
-    environment_list_items(&items);
+    if (!take_conditions(sides)) {
+        environment_list_items(&items);
+    }
     census_list_items(&sides[0].census, &items);
     census_list_items(&sides[1].census, &items);
     for (size_t index = 0; index < items.count; index++) {

@@ -136,14 +136,15 @@ static const char *describe_change(struct pool *pool, const double values[2], co
 {
     struct text change = {0};
     text_append(&change, values[1] > values[0] ? "rose" : "fell");
-    if (values[0] != 0) {
+    if (values[0] != 0 && !string_equal(unit, "%")) { /* a share of a share would mislead */
         text_format(&change, " %.1f%%", 100 * fabs(values[1] / values[0] - 1));
     }
     const char *words = pool_take_text(pool, &change);
-    return pool_format(
-        pool, "%s, from %s to %s %s; the noise is %s", values[0] == values[1] ? "unchanged" : words,
-        number_show_beside(values[0], values[1]).text,
-        number_show_beside(values[1], values[0]).text, unit, number_show(noise).text);
+    return pool_format(pool, "%s, from %s to %s%s%s; the noise is %s",
+                       values[0] == values[1] ? "unchanged" : words,
+                       number_show_beside(values[0], values[1]).text,
+                       number_show_beside(values[1], values[0]).text, *unit != '\0' ? " " : "",
+                       unit, number_show(noise).text);
 }
 
 /* Returns whether it moved. */

@@ -109,7 +109,9 @@ static bool is_worth_a_chart(const struct figure *figure)
 
 static void add_figure(struct outline *outline, const struct figure *figure, struct grid *grid)
 {
-    bool is_arithmetic = figure->origin == ORIGIN_DERIVED && figure->point_count == 1;
+    const struct measurement *first = figure->points[0].measurement;
+    bool needs_detail =
+        figure->point_count == 1 && (figure->origin == ORIGIN_DERIVED || first->interval != NULL);
     const char *cells[] = {
         figure->name,
         subjects_cell(outline, figure),
@@ -119,7 +121,7 @@ static void add_figure(struct outline *outline, const struct figure *figure, str
         number_cell(outline, figure->minimum),
         figure->is_judged ? verdict_names[figure->worst] : NULL,
         origin_names[figure->origin],
-        is_arithmetic ? figure->points[0].measurement->detail : NULL,
+        needs_detail ? first->detail : NULL,
     };
     grid_add(grid, cells);
 }

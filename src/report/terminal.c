@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/number.h"
 #include "report/screen.h"
 #include "report/sheets.h"
 
@@ -158,6 +159,14 @@ static const char *remark_on(struct outline *outline, const struct figure *figur
     if (figure_is_collective(figure) && isnan(figure->minimum)) {
         text_separate(&remark, ", ");
         text_append(&remark, "no floor");
+    }
+    json_object *interval =
+        figure->point_count == 1 ? figure->points[0].measurement->interval : NULL;
+    if (interval != NULL) {
+        text_separate(&remark, ", ");
+        text_format(&remark, "95%% interval %s to %s",
+                    number_show(json_number(json_at(interval, 0))).text,
+                    number_show(json_number(json_at(interval, 1))).text);
     }
     if (figure->origin != ORIGIN_MEASURED) {
         text_separate(&remark, ", ");

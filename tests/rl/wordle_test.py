@@ -176,6 +176,8 @@ class Scores(WordleTest):
         error = math.sqrt(sum((each - mean) ** 2 for each in rewards) / (len(rewards) - 1))
         low, high = run.one("measurements", "wordle.reward")["interval"]
         self.assertAlmostEqual((low + high) / 2, mean)
+        for shown in (run.stdout, (run.folder / "report.md").read_text()):
+            self.assertIn(f"95% interval {low:.4g} to {high:.4g}", shown)
         self.assertAlmostEqual(high - mean, 1.96 * error / math.sqrt(len(rewards)), places=4)
 
     def test_playing_the_same_games_again_narrows_no_interval(self):
@@ -190,10 +192,15 @@ class Scores(WordleTest):
     def test_diff_says_what_moved_by_the_intervals(self):
         base = self.play(["", ""])
         tuned = self.play([reply_of(min(TEST_SECRETS)), reply_of("zzzzz"), reply_of("zzzzz")])
-        compared = self.assay("diff", base.folder, tuned.folder)
+        compared = self.assay("diff", base.folder, tuned.folder, status=0)
         self.assertEqual(compared.gate("change.wordle.format_rate")["verdict"], "warn")
         self.assertGreater(compared.value("change.wordle.win_rate"), 0)
         self.assertEqual(compared.gate("change.wordle.win_rate")["verdict"], "pass")
+        hotter = self.play(["", ""], "--temperature", "1")
+        compared = self.assay("diff", base.folder, hotter.folder, status=1)
+        self.assertEqual(
+            {name for name, _ in compared.gates_with("fail")}, {"environment.temperature"}
+        )
 
     def test_a_spec_sets_a_floor(self):
         spec = self.write("floor.yaml", "thresholds:\n  wordle.win_rate: {min: 50}\n")
