@@ -7,7 +7,7 @@ measurements:
   training_runs: [train.diverged, train.initial_loss, train.loss, train.steps, train.tokens,
                   train.supervised_tokens, train.tokens_per_s, train.step_time, train.tflops,
                   train.mfu, train.tokens_per_joule, train.peak_memory, train.planned_memory,
-                  train.epoch_time,
+                  train.planned_peak_memory, train.epoch_time,
                   profile.steps, profile.step_time, profile.coverage, profile.slowdown,
                   profile.peak_tflops, profile.peak_bandwidth, profile.time, profile.share,
                   profile.calls, profile.tflops, profile.tflops_share, profile.bandwidth,

@@ -191,8 +191,11 @@ enum status mesh_attach(struct mesh *mesh, struct device *device, struct error *
     }
     TRY(lane_create(device, &mesh->direct, error));
     TRY(lane_create(device, &mesh->started, error));
-    return is_on_cpu(mesh) ? STATUS_OK
-                           : device->runtime.stream_create(device, &mesh->side_stream, error);
+    if (is_on_cpu(mesh)) {
+        return STATUS_OK;
+    }
+    TRY(device->runtime.stream_create(device, &mesh->side_stream, error));
+    return mesh_rehearse(mesh, error);
 }
 
 void mesh_detach(struct mesh *mesh)

@@ -24,7 +24,8 @@ struct watch *mesh_watch(const struct mesh *mesh);
 /* Until this, every rank is a data rank. */
 void mesh_arrange(struct mesh *mesh, const struct layout *layout);
 
-/* Makes the groups along each axis. Detach before the device is closed, even if this fails. */
+/* Makes the groups along each axis, which on a GPU take all their memory now. Detach before the
+ * device is closed, even if this fails. */
 enum status mesh_attach(struct mesh *mesh, struct device *device, struct error *error);
 void mesh_detach(struct mesh *mesh);
 

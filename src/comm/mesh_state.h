@@ -55,6 +55,9 @@ struct mesh {
 enum status mesh_communicate(struct mesh *mesh, struct stream *stream,
                              const struct collective_args *args, struct error *error);
 
+/* Runs each collective that the layout uses on the side stream of a GPU, and counts none. */
+enum status mesh_rehearse(struct mesh *mesh, struct error *error);
+
 /* Round an exchange between the hosts. `item` is left NULL outside a step. */
 enum status mesh_pause(struct mesh *mesh, struct consignment **item, struct error *error);
 enum status mesh_go_on(struct mesh *mesh, const struct consignment *item, struct error *error);

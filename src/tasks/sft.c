@@ -200,6 +200,8 @@ static enum status place_model(struct sft *sft, size_t step_tokens, size_t longe
     TRY(fit_plan(language, &request, &plan, error));
     TRY(agree_on_least(language->compute.mesh, &plan.pass_tokens, error));
     settings->pass_tokens = (int64_t)plan.pass_tokens;
+    TRY(venue_plan_peak(&sft->venue, language_measure(language, &plan).used_bytes, &sft->progress,
+                        error));
     TRY(language_allocate(language, &plan, error));
     TRY(parameters_initialise(&language->decoder.parameters, &language->compute, settings->seed,
                               sft->weights != NULL, error));

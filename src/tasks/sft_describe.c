@@ -170,6 +170,7 @@ static void describe_plan(struct sft *sft, struct record *record)
     add(sft, record, "train.planned_memory", (double)arena->used_bytes / GIB, "GiB",
         text_string(&sizes));
     text_destroy(&sizes);
+    venue_describe_peak(&sft->venue, record);
     if (sft->language.training == NULL) {
         return;
     }

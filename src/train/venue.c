@@ -1,6 +1,7 @@
 #include "train/venue.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
 #include "base/file.h"
@@ -207,4 +208,46 @@ double venue_memory_in_use_bytes(const struct venue *venue)
         return NAN;
     }
     return (double)(device->facts.memory_bytes - free_bytes);
+}
+
+/* Ranks that share a GPU split its reading, so all read it after the last has taken its context,
+ * and before the first takes its arena. */
+enum status venue_plan_peak(struct venue *venue, size_t arena_bytes, struct progress *progress,
+                            struct error *error)
+{
+    struct mesh *mesh = venue->mesh;
+    TRY(mesh_agree(mesh, STATUS_OK, error));
+    struct peak_plan own = {.context_bytes = venue_memory_in_use_bytes(venue) /
+                                             roster_count_sharers(&venue->roster, mesh_rank(mesh))};
+    own.total_bytes = own.context_bytes + (double)arena_bytes;
+
+    size_t rank_count = (size_t)mesh_layout(mesh).rank_count;
+    struct peak_plan *all = memory_allocate(rank_count, sizeof *all);
+    enum status status = mesh_gather(mesh, &own, sizeof own, all, error);
+    venue->peak = own;
+    for (size_t rank = 0; status == STATUS_OK && rank < rank_count; rank++) {
+        if (all[rank].total_bytes > venue->peak.total_bytes) {
+            venue->peak = all[rank];
+        }
+    }
+    free(all);
+    if (status == STATUS_OK && mesh != NULL) {
+        progress_say(progress, "a rank will take up to %.3g GiB, of which %.3g are in use already",
+                     venue->peak.total_bytes / GIB, venue->peak.context_bytes / GIB);
+    }
+    return status;
+}
+
+void venue_describe_peak(const struct venue *venue, struct record *record)
+{
+    const struct peak_plan *peak = &venue->peak;
+    struct path detail =
+        path_format("with %.3g that were in use before the model", peak->context_bytes / GIB);
+    if (isfinite(peak->total_bytes)) {
+        record_add_measurement(record, &(struct measurement){.name = "train.planned_peak_memory",
+                                                             .subject = venue_run_subject(venue),
+                                                             .value = peak->total_bytes / GIB,
+                                                             .unit = "GiB",
+                                                             .detail = detail.text});
+    }
 }

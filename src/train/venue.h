@@ -1,10 +1,16 @@
 /* The device that a run trains on, and what can be read of it. */
 #pragma once
 
+#include "base/progress.h"
 #include "comm/accelerators.h"
 #include "comm/mesh.h"
 #include "result/spec.h"
 #include "train/roster.h"
+
+struct peak_plan {
+    double context_bytes; /* in use before the model is allocated */
+    double total_bytes;
+};
 
 struct venue {
     struct device *device;
@@ -13,7 +19,8 @@ struct venue {
     struct subject subject;
     const char *host;
     struct accelerators accelerators;
-    int nvml_index; /* -1 on a CPU, or where NVML does not list the GPU */
+    int nvml_index;        /* -1 on a CPU, or where NVML does not list the GPU */
+    struct peak_plan peak; /* the fullest rank's, from venue_plan_peak */
     struct pool pool;
 };
 
@@ -44,3 +51,12 @@ double venue_energy_j(const struct venue *venue);
 /* On a GPU, all that is in use on the card, the driver's share included. On a CPU, the most that
  * this process has held. NaN if it cannot be read. */
 double venue_memory_in_use_bytes(const struct venue *venue);
+
+/* Foresees the most memory that a rank will have in use: its arena, which is yet to be allocated,
+ * and all that it holds already, such as the driver's context and NCCL's buffers. Every rank calls
+ * it, and several say the figure. */
+enum status venue_plan_peak(struct venue *venue, size_t arena_bytes, struct progress *progress,
+                            struct error *error);
+
+/* Adds that figure to the record. */
+void venue_describe_peak(const struct venue *venue, struct record *record);

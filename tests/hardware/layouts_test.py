@@ -9,14 +9,14 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from layouts import CONFIG, LayoutCases, evaluations_of, weights_of
+from layouts import CONFIG, evaluations_of, weights_of
 from mt_training import MtTrainingTest, log_fields, random_pairs, small_model
+from overflow import OverflowCases
 from training import TrainingTest, random_samples, steps_of
 
 DEVICE = os.environ.get("ASSAY_TEST_DEVICE", "cuda")
 LARGE_MODEL = "qwen3-0.6b" if DEVICE == "cuda" else "tiny"
 JOBS_AT_ONCE = 4 if DEVICE == "cuda" else 1
-MIB_IN_GIB = 1024
 
 # A layout rounds in other places than one rank does, and so about as much.
 MOST_ERROR_RATIO = 3
@@ -51,7 +51,7 @@ def errors_of(run, exact):
     return {key: math.dist(values, expected[key]) for key, values in figures(run).items()}
 
 
-class SharedGpuTest(LayoutCases, TrainingTest, MtTrainingTest):
+class SharedGpuTest(OverflowCases, TrainingTest, MtTrainingTest):
     device = DEVICE
 
     def setUp(self):
@@ -143,31 +143,39 @@ class SharedGpuTest(LayoutCases, TrainingTest, MtTrainingTest):
             "fp16": self.start_case(
                 "mt train", self.translation(53), "fp16", spread, [1, "--update-freq", 4]
             ),
-            "an overflow on one rank": self.start_overflow_case(2),
+            "an overflow beside an idle rank": self.start_overflow_case(2),
         }
         for name, check in checks.items():
             with self.subTest(name):
                 check()
 
-    def memory_of_a_rank(self, words):
-        """Planned and measured, in GiB. The second is a quarter of all that the card has in use."""
-        run = self.start("sft", words, [4, "--fsdp", 4]).result()
-        return run, run.value("train.planned_memory"), run.value("train.peak_memory")
+    def assert_takes_the_planned_memory(self, words, layout):
+        """What is measured is a rank's share of all that the card has in use."""
+        run = self.start("sft", words, layout).result()
+        names = ("planned_memory", "planned_peak_memory", "peak_memory")
+        arena, planned, measured = (run.value(f"train.{name}") for name in names)
+        print(
+            f"{layout}: a rank planned {planned:.3f} GiB, {arena:.3f} of them its arena,", end=" "
+        )
+        print(f"and took {measured:.3f} GiB")
+        if DEVICE == "cuda":
+            self.assertAlmostEqual(measured / planned, 1, delta=0.05)
+        return run
 
     def test_packed_4096_under_fsdp_takes_the_planned_memory(self):
-        """The plan leaves out the driver's context and NCCL's buffers, which a tiny run shows."""
-        tiny = ["--preset", "tiny", "--synthetic", "--max-length", 128, "--batch-tokens", 512]
-        _, planned, measured = self.memory_of_a_rank([*tiny, "--steps", 1, "--no-save"])
-        fixed = measured - planned
         words = [*self.packed(4096, 8), "--micro-batch-tokens", 4096]
-        run, planned, measured = self.memory_of_a_rank(words)
-        print(f"--fsdp 4: a rank planned {planned:.3f} GiB and took {measured:.3f} GiB;", end=" ")
-        print(f"a tiny run takes {fixed * MIB_IN_GIB:.0f} MiB more than its plan")
+        run = self.assert_takes_the_planned_memory(words, [4, "--fsdp", 4])
         self.assertEqual(run.value("train.tokens"), 8 * 4096)
-        alone = self.start("sft", words).result()
-        self.assert_same_figures(run, alone, tolerance=2e-2)
-        if DEVICE == "cuda":
-            self.assertAlmostEqual((measured - fixed) / planned, 1, delta=0.05)
+        self.assert_same_figures(run, self.start("sft", words).result(), tolerance=2e-2)
+
+    def test_the_plan_has_the_buffers_of_every_axis(self):
+        words = [*self.packed(4096, 1), "--micro-batch-tokens", 4096]
+        self.assert_takes_the_planned_memory(words, [4, "--tp", 2, "--cp", 2, "--fsdp", 2])
+
+    def test_an_overflow_in_one_ranks_batch_drops_the_update_on_both(self):
+        self.assert_one_ranks_overflow_drops_the_update(
+            lambda count, *words: self.start("mt train", words, [count]).result()
+        )
 
 
 if __name__ == "__main__":

@@ -22,6 +22,9 @@ class RankResultCases(OnRanks):
         self.assertEqual(run.value("train.tokens", "job"), 14 * 128)
         self.assertAlmostEqual(run.value("train.tokens_per_s") * run.value("train.step_time"), 128)
         self.assertEqual(run.value("train.peak_memory"), max(by_rank(run, "rank.peak_memory")))
+        peak = run.value("train.planned_peak_memory", "job")
+        self.assertGreater(peak, run.value("train.planned_memory"))
+        self.assertIn(f"a rank will take up to {peak:.3g} GiB", run.stderr)
         self.assertEqual(len(run.select("gates", "rank.slowdown")), 2)
 
         # Between two ranks, an all-reduce sends each gradient once. Tensors have gaps between them.

@@ -303,6 +303,8 @@ enum status mt_training_prepare(struct mt_training *training, struct error *erro
         TRY(mesh_agree(training->mesh, is_first ? lock_shelf(training, error) : STATUS_OK, error));
     }
     TRY(mt_training_declare(training, error));
+    TRY(venue_plan_peak(&training->venue, course_measure(&training->course).used_bytes,
+                        &training->progress, error));
     TRY(course_allocate(&training->course, error));
     set_up_loop(training);
     TRY(resume(training, error));

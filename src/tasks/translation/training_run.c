@@ -84,6 +84,7 @@ static enum status describe_model(const struct mt_training *training, struct rec
                              .unit = "GiB",
                              .detail = text_string(&sizes)});
     text_destroy(&sizes);
+    venue_describe_peak(&training->venue, record);
     struct path line = path_format("%s, with %zu parameters; %s, %.3g GiB on %s", name, parameters,
                                    precision_names[settings->precision],
                                    (double)arena->used_bytes / GIB, training->venue.subject.model);
