@@ -4,6 +4,7 @@ import unittest
 
 from layouts import CONFIG, LayoutCases, write_model
 from mt_training import MtTrainingTest, log_fields, random_pairs, small_model
+from overflow import OverflowCases
 from training import TrainingTest, steps_of
 
 ACCUMULATING = ["--micro-batch-tokens", 64]
@@ -60,7 +61,7 @@ class DecoderTest(LayoutCases, TrainingTest):
         self.assertFalse((run.folder / "model").exists())
 
 
-class TranslatorTest(LayoutCases, MtTrainingTest):
+class TranslatorTest(OverflowCases, MtTrainingTest):
     def job(self, pair_count):
         data = self.data_folder(
             train=random_pairs(pair_count, 14), valid=random_pairs(9, 9, seed=1)
@@ -87,7 +88,10 @@ class TranslatorTest(LayoutCases, MtTrainingTest):
         self.assertEqual(self.train_on(2, *words).value("bleu"), alone)
         self.assert_refused(self.train_on(2, *words, "--fsdp", 2, status=2), "--eval-bleu")
 
-    def test_an_overflow_on_one_rank_drops_the_update_on_both(self):
+    def test_an_overflow_in_one_ranks_batch_drops_the_update_on_both(self):
+        self.assert_one_ranks_overflow_drops_the_update(self.train_on)
+
+    def test_an_overflow_drops_the_update_on_an_idle_rank_too(self):
         """An epoch is one batch. The second rank has none, so its gradient of zeros is finite."""
         words = [*self.job(2), "--max-update", 5, "--disable-validation", "--no-epoch-checkpoints"]
         words += ["--fp16", "--fp16-init-scale", 2**19, "--fp16-scale-window", 2]
