@@ -25,26 +25,36 @@ size_t paired_segment_count(const struct paired_trace *trace, const struct paire
     return ((size_t)request->input_tokens + trace->segment_tokens - 1) / trace->segment_tokens;
 }
 
-void paired_sample(const struct paired_trace *whole, double rho, struct paired_trace *sample)
+void paired_select(const struct paired_trace *whole, const bool *is_kept,
+                   struct paired_trace *sample)
 {
     *sample = *whole;
-    sample->rho = fmin(rho, whole->rho);
     sample->segment_store = NULL;
     sample->token_store = NULL;
-    sample->requests = memory_allocate(whole->request_count + 1, sizeof *sample->requests);
+    sample->requests = memory_allocate(whole->request_count, sizeof *sample->requests);
     sample->request_count = 0;
-    size_t *places = memory_allocate(whole->request_count + 1, sizeof *places);
+    size_t *heirs = memory_allocate(whole->request_count, sizeof *heirs); /* of their children */
     for (size_t index = 0; index < whole->request_count; index++) {
         struct paired_request request = whole->requests[index];
-        places[index] = NO_PARENT;
-        if (request.sampling_u < rho) {
-            request.parent = request.parent == NO_PARENT ? NO_PARENT : places[request.parent];
-            places[index] = sample->request_count;
+        request.parent = request.parent == NO_PARENT ? NO_PARENT : heirs[request.parent];
+        heirs[index] = is_kept[index] ? sample->request_count : request.parent;
+        if (is_kept[index]) {
             sample->requests[sample->request_count++] = request;
         }
     }
-    free(places);
+    free(heirs);
     paired_seal(sample);
+}
+
+void paired_sample(const struct paired_trace *whole, double rho, struct paired_trace *sample)
+{
+    bool *is_kept = memory_allocate(whole->request_count, sizeof *is_kept);
+    for (size_t index = 0; index < whole->request_count; index++) {
+        is_kept[index] = whole->requests[index].sampling_u < rho;
+    }
+    paired_select(whole, is_kept, sample);
+    sample->rho = fmin(rho, whole->rho);
+    free(is_kept);
 }
 
 /* What goes into the digest, and in what order, is part of the stored format. */
@@ -125,7 +135,7 @@ void paired_expand(const struct paired_trace *trace, const struct paired_request
     }
 }
 
-static size_t count_segments(const struct paired_trace *trace)
+size_t paired_segment_limit(const struct paired_trace *trace)
 {
     size_t count = 0;
     for (size_t index = 0; index < trace->request_count; index++) {
@@ -158,7 +168,7 @@ static size_t match_and_remember(const struct paired_trace *trace,
 
 double paired_hit_ratio(const struct paired_trace *trace, size_t block_size)
 {
-    uint32_t *reaches = memory_allocate(count_segments(trace) + 1, sizeof *reaches);
+    uint32_t *reaches = memory_allocate(paired_segment_limit(trace), sizeof *reaches);
     uint64_t hit_tokens = 0;
     uint64_t input_tokens = 0;
     for (size_t index = 0; index < trace->request_count; index++) {

@@ -74,6 +74,10 @@ void paired_destroy(struct paired_trace *trace);
 /* The sessions whose `sampling_u` is below rho, sealed. `whole` must outlive the sample. */
 void paired_sample(const struct paired_trace *whole, double rho, struct paired_trace *sample);
 
+/* The same for any choice of requests. One whose parent is left out follows its grandparent. */
+void paired_select(const struct paired_trace *whole, const bool *is_kept,
+                   struct paired_trace *sample);
+
 /* Works out the digest and its neighbours. Call it again after changing the requests. */
 void paired_seal(struct paired_trace *trace);
 
@@ -82,6 +86,9 @@ void paired_seal(struct paired_trace *trace);
 void paired_describe(const struct paired_trace *trace, struct record *record);
 
 size_t paired_segment_count(const struct paired_trace *trace, const struct paired_request *request);
+
+/* One more than the highest number of a segment. */
+size_t paired_segment_limit(const struct paired_trace *trace);
 
 /* Fills in the ids of the prompt's full blocks and returns how many: input_tokens / block_size. An
  * id stands for its block and all before it, as scheduler_add_hashes and Frontier require. Ids are

@@ -7,6 +7,10 @@
 #include "base/progress.h"
 #include "result/record.h"
 
+enum {
+    LONGEST_TRACE_LENGTH = 1 << 24, /* of a prompt or an output; a file with more is refused */
+};
+
 /* An id from a trace. One that is text, such as a UUID, is hashed to a number. */
 struct row_key {
     bool is_given;
@@ -33,7 +37,16 @@ struct trace_row {
     const uint64_t *hashes; /* of the prompt's blocks, chained or not */
     size_t hash_count;
     uint32_t block_size; /* 0 unless the file states it */
+
+    const uint64_t *tokens; /* a paired trace's real prompt */
+    size_t token_count;
 };
+
+/* Whether both its lengths are above zero. Any other row is left out, and counted. */
+static inline bool trace_row_is_request(const struct trace_row *row)
+{
+    return row->input_tokens > 0 && row->output_tokens > 0;
+}
 
 /* Which files to read. Only `path` is required. */
 struct trace_source {
@@ -43,6 +56,9 @@ struct trace_source {
     uint32_t block_size; /* of the hashes; 0 leaves it to be inferred */
     struct progress *progress;
 };
+
+/* Adds the names of the formats that a folder holds. It is an error if there is none. */
+enum status trace_list_formats(const char *folder, struct strings *formats, struct error *error);
 
 struct trace_reader;
 
@@ -57,7 +73,15 @@ enum status trace_reader_next(struct trace_reader *reader, const struct trace_ro
 /* "mooncake", "bailian" and so on. The name is static. */
 const char *trace_reader_format(const struct trace_reader *reader);
 
+struct trace_omissions {
+    size_t other_files; /* of a folder, that are no trace */
+    uint64_t subagent_requests;
+};
+
+struct trace_omissions trace_reader_omissions(const struct trace_reader *reader);
+
 /* Adds the files that were read to their end as inputs, and notes on what was left out. */
 void trace_reader_describe(const struct trace_reader *reader, struct record *record);
 
+/* NULL is fine. */
 void trace_reader_close(struct trace_reader *reader);

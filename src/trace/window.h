@@ -8,6 +8,10 @@
 #define WINDOW_HELD_OUT "held_out.jsonl"
 #define WINDOW_MANIFEST "windows.json"
 
+enum {
+    WINDOW_VERSION = 1, /* of the manifest and the rows */
+};
+
 /* Zero and NULL are the defaults. */
 struct window_settings {
     struct trace_source source;

@@ -1,0 +1,161 @@
+/* CSV with a header: a row a line. Columns are found by name, in any order and any case. */
+#include <string.h>
+#include <strings.h>
+
+#include "trace/formats/formats.h"
+
+#define SEPARATORS ",;\t"
+#define BLANK " \t,;"
+
+/* Takes the next line that holds anything. At the end of the file its start is NULL. */
+static enum status take_line(struct trace_file *file, struct piece *line, size_t *number,
+                             struct error *error)
+{
+    for (;;) {
+        const char *start = trace_file_unread(file);
+        const char *end = strchrnul(start, '\n');
+        if (*end == '\0' && !file->has_ended) {
+            TRY(trace_file_refill(file, error));
+            continue;
+        }
+        *line = (struct piece){*start != '\0' ? start : NULL, (size_t)(end - start)};
+        *number = file->line++;
+        file->offset += line->length + (*end == '\n');
+        if (line->start == NULL || is_digit(*start) || start + strspn(start, BLANK) < end) {
+            return STATUS_OK;
+        }
+    }
+}
+
+/* Takes the cell at `*at`, without its quotes and spaces, and leaves `*at` at its separator or at
+ * the end of the line. Doubled quotes stay doubled: no cell that is read has any. */
+static struct piece take_cell(const char **at, char separator)
+{
+    const char *start = *at;
+    const char *end = start;
+    for (bool is_quoted = false; *end != '\n' && *end != '\0'; end++) {
+        if (*end == separator && !is_quoted) {
+            break;
+        }
+        is_quoted ^= *end == '"';
+    }
+    *at = end;
+    while (start < end && (*start == ' ' || *start == '"')) {
+        start++;
+    }
+    while (end > start && (end[-1] == ' ' || end[-1] == '"')) {
+        end--;
+    }
+    return (struct piece){start, (size_t)(end - start)};
+}
+
+static enum role role_of(const struct trace_format *format, struct piece title)
+{
+    enum role role = 0;
+    for (; role < ROLE_COUNT; role++) {
+        const char *name = format->fields[role];
+        if (name != NULL && strlen(name) == title.length &&
+            strncasecmp(name, title.start, title.length) == 0) {
+            break;
+        }
+    }
+    return role;
+}
+
+static bool fits(struct trace_file *file, const struct trace_format *format, const char *header)
+{
+    unsigned needed = REQUIRED_ROLES | format->marks;
+    file->column_count = 0;
+    for (const char *at = header;; at++) {
+        enum role role = role_of(format, take_cell(&at, file->separator));
+        APPEND(file->columns, file->column_count, role);
+        needed &= ~ROLE_BIT(role);
+        if (*at != file->separator) {
+            return needed == 0;
+        }
+    }
+}
+
+enum status csv_rows_recognise(struct trace_file *file, struct error *error)
+{
+    struct piece header = {0};
+    size_t line = 0;
+    do {
+        TRY(take_line(file, &header, &line, error));
+    } while (header.start != NULL && header.start[0] == '#');
+    if (header.start == NULL || strcspn(header.start, SEPARATORS) >= header.length) {
+        return STATUS_OK;
+    }
+    file->separator = header.start[strcspn(header.start, SEPARATORS)];
+    for (const struct trace_format *format = trace_formats; format->name != NULL; format++) {
+        if (format->syntax == SYNTAX_CSV && fits(file, format, header.start)) {
+            file->format = format;
+            break;
+        }
+    }
+    return STATUS_OK;
+}
+
+/* Frontier joins hashes by bars, and takes commas and brackets too. */
+static bool is_between_hashes(char character)
+{
+    return character == '|' || character == ',' || character == ' ' || character == '[' ||
+           character == ']';
+}
+
+static void read_hashes(struct piece cell, struct id_list *hashes)
+{
+    const char *end = cell.start + cell.length;
+    for (const char *at = cell.start; at < end; at++) {
+        const char *start = at;
+        while (at < end && !is_between_hashes(*at)) {
+            at++;
+        }
+        if (at > start) {
+            id_list_add(hashes, value_parse_id((struct piece){start, (size_t)(at - start)}));
+        }
+    }
+}
+
+static enum status read_cell(struct trace_file *file, enum role role, struct piece cell,
+                             struct error *error)
+{
+    if (role == ROLE_HASHES) {
+        read_hashes(cell, &file->hashes);
+        return STATUS_OK;
+    }
+    const char *expected = draft_set(file, role, cell);
+    return expected == NULL ? STATUS_OK
+                            : trace_file_refuse(file, file->draft.row.line,
+                                                file->format->fields[role], expected, cell, error);
+}
+
+enum status csv_rows_next(struct trace_file *file, bool *has_row, struct error *error)
+{
+    struct piece text = {0};
+    size_t line = 0;
+    TRY(take_line(file, &text, &line, error));
+    *has_row = text.start != NULL;
+    if (!*has_row) {
+        return STATUS_OK;
+    }
+    file->hashes.count = 0;
+    draft_begin(file, line);
+    size_t count = 0;
+    bool has_extra = false;
+    for (const char *at = text.start; at <= text.start + text.length; at++, count++) {
+        struct piece cell = take_cell(&at, file->separator);
+        if (count < file->column_count) {
+            TRY(read_cell(file, file->columns[count], cell, error));
+        } else {
+            has_extra |= cell.length > 0;
+        }
+    }
+    if (count < file->column_count || has_extra) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "%s:%zu: the row has %zu cells, and the header %zu; mend or remove it",
+                    file->path, line, count, file->column_count);
+    }
+    draft_finish(file);
+    return STATUS_OK;
+}

@@ -1,0 +1,271 @@
+#include "trace/formats/formats.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "trace/window.h"
+
+#define LARGEST_ROW_BYTES GIB
+#define LATEST_TIME_S 4e12 /* so that any difference fits in 64 bits, in microseconds */
+
+const struct trace_format trace_formats[] = {
+    {"assay",
+     SYNTAX_JSON_ROWS,
+     0,
+     1,
+     {"arrived_at", "input_length", "output_length", "hash_ids", "id", "parent_id", "session_id",
+      "sampling_u", [ROLE_BLOCK_SIZE] = "block_size", [ROLE_NUMBER] = "row", [ROLE_SCOPE] = "scope",
+      [ROLE_TOKENS] = "prompt_token_ids", [ROLE_SYNTHETIC] = "synthetic",
+      [ROLE_VERSION] = "assay_window"}},
+    {"bailian",
+     SYNTAX_JSON_ROWS,
+     ROLE_BIT(ROLE_ID),
+     1,
+     {"timestamp", "input_length", "output_length", "hash_ids", "chat_id", "parent_chat_id",
+      "session_id", "sampling_u"}},
+    {"mooncake",
+     SYNTAX_JSON_ROWS,
+     0,
+     1000,
+     {"timestamp", "input_length", "output_length", "hash_ids", [ROLE_SESSION] = "session_id",
+      "sampling_u"}},
+    {"weka", SYNTAX_CONVERSATIONS, 0, 1, {"t", "in", "out", "hash_ids"}},
+    {"azure",
+     SYNTAX_CSV,
+     0,
+     1,
+     {"TIMESTAMP", "ContextTokens", "GeneratedTokens", [ROLE_SAMPLING_U] = "sampling_u"}},
+    {"burstgpt",
+     SYNTAX_CSV,
+     0,
+     1,
+     {"Timestamp", "Request tokens", "Response tokens", [ROLE_SESSION] = "Session ID",
+      "sampling_u", [ROLE_TOTAL] = "Total tokens"}},
+    {"frontier",
+     SYNTAX_CSV,
+     ROLE_BIT(ROLE_HASHES),
+     1,
+     {"arrived_at", "num_prefill_tokens", "num_decode_tokens",
+      "block_hash_ids", [ROLE_SESSION] = "session_id", "sampling_u"}},
+    {"vidur",
+     SYNTAX_CSV,
+     0,
+     1,
+     {"arrived_at", "num_prefill_tokens", "num_decode_tokens", [ROLE_SESSION] = "session_id",
+      "sampling_u"}},
+    {0},
+};
+
+const char *trace_file_unread(const struct trace_file *file)
+{
+    return text_string(&file->buffer) + file->offset;
+}
+
+enum status trace_file_refill(struct trace_file *file, struct error *error)
+{
+    text_remove_start(&file->buffer, file->offset);
+    file->offset = 0;
+    size_t kept = file->buffer.length;
+    if (kept > LARGEST_ROW_BYTES / 2) {
+        return FAIL(error, STATUS_BAD_INPUT, "%s:%zu: the row does not end within %zu MiB",
+                    file->path, file->line, kept / MIB);
+    }
+    while (!file->has_ended && file->buffer.length <= 2 * kept) {
+        size_t before = file->buffer.length;
+        TRY(input_stream_read(file->stream, &file->buffer, error));
+        file->has_ended = file->buffer.length == before;
+    }
+    return STATUS_OK;
+}
+
+enum status trace_file_refuse(const struct trace_file *file, size_t line, const char *field,
+                              const char *expected, struct piece found, struct error *error)
+{
+    const size_t longest = 32;
+    size_t length = strcspn(found.start, "\n");
+    length = length < found.length ? length : found.length;
+    return FAIL(error, STATUS_BAD_INPUT,
+                "%s:%zu: %s%sexpected %s, and found %s%.*s%s; mend or remove the row", file->path,
+                line, field != NULL ? field : "", field != NULL ? ": " : "", expected,
+                length > 0 ? "'" : "nothing", (int)(length < longest ? length : longest),
+                found.start, length > 0 ? "'" : "");
+}
+
+enum status trace_file_open(const struct trace_source *source, const char *path,
+                            struct trace_file *file, struct error *error)
+{
+    *file = (struct trace_file){.source = source, .path = path, .line = 1};
+    TRY(input_stream_open(path, &file->stream, error));
+    TRY(trace_file_refill(file, error));
+    const char *start = trace_file_unread(file) + strspn(trace_file_unread(file), " \t\n");
+    if (*start == '\0') {
+        return FAIL(error, STATUS_BAD_INPUT, "%s is empty", path);
+    }
+    if (string_starts_with(start, "version https://git-lfs")) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "%s is a Git LFS pointer, not the data; run 'git lfs pull'", path);
+    }
+    bool is_json = *start == '{' || *start == '[';
+    TRY(is_json ? json_rows_recognise(file, error) : csv_rows_recognise(file, error));
+    if (file->format == NULL) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "%s is not a Bailian, Mooncake, WEKA, Azure, BurstGPT, Vidur or Frontier "
+                    "trace; the simplest is %s",
+                    path,
+                    is_json ? "an object a line with timestamp (ms), input_length and output_length"
+                            : "a CSV whose first line is "
+                              "arrived_at,num_prefill_tokens,num_decode_tokens");
+    }
+    return STATUS_OK;
+}
+
+enum status trace_file_next(struct trace_file *file, struct trace_row **row, struct error *error)
+{
+    static enum status (*const readers[])(struct trace_file *, bool *, struct error *) = {
+        [SYNTAX_JSON_ROWS] = json_rows_next,
+        [SYNTAX_CONVERSATIONS] = conversations_next,
+        [SYNTAX_CSV] = csv_rows_next,
+    };
+    bool has_row = false;
+    TRY(readers[file->format->syntax](file, &has_row, error));
+    *row = has_row ? &file->draft.row : NULL;
+    return STATUS_OK;
+}
+
+struct digest trace_file_close(struct trace_file *file)
+{
+    struct digest digest = {""};
+    if (file->stream != NULL) {
+        digest = input_stream_close(file->stream);
+    }
+    text_destroy(&file->buffer);
+    free(file->hashes.items);
+    free(file->tokens.items);
+    free(file->columns);
+    free(file->turns);
+    *file = (struct trace_file){0};
+    return digest;
+}
+
+void draft_begin(struct trace_file *file, size_t line)
+{
+    static const struct draft blank = {.row.sampling_u = NAN};
+    file->draft = blank;
+    file->draft.row.path = file->path;
+    file->draft.row.line = line;
+}
+
+static bool parse_whole(struct piece text, double least, double most, int64_t *whole)
+{
+    double value = 0;
+    if (!value_parse_number(text, &value) || value < least || value > most) {
+        return false;
+    }
+    *whole = (int64_t)value;
+    return (double)*whole == value;
+}
+
+/* A request that failed may have no length at all. */
+static const char *set_length(struct piece text, double most, int64_t *length)
+{
+    bool is_valid = text.length == 0 || parse_whole(text, INT32_MIN, most, length);
+    return is_valid ? NULL : "a whole number of tokens, up to 2^24";
+}
+
+static const char *set_time(struct piece text, double ticks_per_s, double *time_s)
+{
+    if (value_parse_date(text, time_s)) {
+        return NULL;
+    }
+    if (!value_parse_number(text, time_s)) {
+        return "a number, or a time such as 2023-11-16 18:17:03.98";
+    }
+    *time_s /= ticks_per_s;
+    if (fabs(*time_s) > LATEST_TIME_S) {
+        return ticks_per_s == 1 ? "a time in seconds" : "a time in milliseconds";
+    }
+    return NULL;
+}
+
+/* -1 is how several formats say that there is none. */
+static const char *set_key(struct piece text, struct row_key *key)
+{
+    key->value = value_parse_id(text);
+    key->is_given = text.length > 0 && key->value != UINT64_MAX;
+    return NULL;
+}
+
+static const char *set_share(struct piece text, double *share)
+{
+    bool is_valid =
+        text.length == 0 || (value_parse_number(text, share) && *share >= 0 && *share <= 1);
+    return is_valid ? NULL : "a number from 0 to 1";
+}
+
+static const char *set_count(struct piece text, double least, uint32_t *count)
+{
+    int64_t whole = 0;
+    bool is_valid = parse_whole(text, least, LONGEST_TRACE_LENGTH, &whole);
+    *count = (uint32_t)whole;
+    return is_valid ? NULL : "a whole number, up to 2^24";
+}
+
+const char *draft_set(struct trace_file *file, enum role role, struct piece text)
+{
+    struct draft *draft = &file->draft;
+    struct trace_row *row = &draft->row;
+    draft->roles |= ROLE_BIT(role);
+    switch (role) {
+    case ROLE_TIME:
+        return set_time(text, file->format->ticks_per_s, &row->time_s);
+    case ROLE_INPUT:
+        return set_length(text, LONGEST_TRACE_LENGTH, &row->input_tokens);
+    case ROLE_OUTPUT:
+        return set_length(text, LONGEST_TRACE_LENGTH, &row->output_tokens);
+    case ROLE_TOTAL:
+        return set_length(text, 2.0 * LONGEST_TRACE_LENGTH, &draft->total_tokens);
+    case ROLE_ID:
+        return set_key(text, &row->id);
+    case ROLE_PARENT:
+        return set_key(text, &row->parent);
+    case ROLE_SESSION:
+        return set_key(text, &row->session);
+    case ROLE_SAMPLING_U:
+        return set_share(text, &row->sampling_u);
+    case ROLE_BLOCK_SIZE:
+        return set_count(text, 1, &row->block_size);
+    case ROLE_SCOPE:
+        return set_count(text, 0, &row->scope);
+    case ROLE_NUMBER:
+        row->number = value_parse_id(text);
+        return NULL;
+    case ROLE_SYNTHETIC:
+        draft->is_synthetic = piece_equals(text, "true");
+        return NULL;
+    case ROLE_VERSION:
+        return value_parse_id(text) <= WINDOW_VERSION ? NULL
+                                                      : "a version that this assay knows, and not "
+                                                        "that of a newer one";
+    default:
+        return NULL;
+    }
+}
+
+const char *draft_finish(struct trace_file *file)
+{
+    struct draft *draft = &file->draft;
+    struct trace_row *row = &draft->row;
+    for (enum role role = ROLE_TIME; role <= ROLE_OUTPUT; role++) {
+        if ((draft->roles & ROLE_BIT(role)) == 0) {
+            return file->format->fields[role];
+        }
+    }
+    row->shows_response = row->output_tokens > 0 ||
+                          (row->input_tokens > 0 && draft->total_tokens > row->input_tokens);
+    row->hashes = file->hashes.items;
+    row->hash_count = file->hashes.count;
+    row->tokens = file->tokens.items;
+    row->token_count = draft->is_synthetic ? 0 : file->tokens.count;
+    return NULL;
+}

@@ -1,0 +1,137 @@
+/* The formats of traces, and one file being read. Private to the reader.
+ *
+ * A format is a row in formats.c: its syntax, and what it calls each field. */
+#pragma once
+
+#include "base/input_stream.h"
+#include "trace/formats/scanner.h"
+#include "trace/reader.h"
+
+enum role {
+    ROLE_TIME,
+    ROLE_INPUT,
+    ROLE_OUTPUT,
+    ROLE_HASHES,
+    ROLE_ID,
+    ROLE_PARENT,
+    ROLE_SESSION,
+    ROLE_SAMPLING_U,
+    ROLE_TOTAL,
+    ROLE_BLOCK_SIZE,
+    ROLE_NUMBER,
+    ROLE_SCOPE,
+    ROLE_TOKENS,
+    ROLE_SYNTHETIC,
+    ROLE_VERSION,
+    ROLE_COUNT, /* also that of a field that is not read */
+};
+
+#define ROLE_BIT(role) (1U << (role))
+#define REQUIRED_ROLES (ROLE_BIT(ROLE_TIME) | ROLE_BIT(ROLE_INPUT) | ROLE_BIT(ROLE_OUTPUT))
+
+enum syntax {
+    SYNTAX_JSON_ROWS,
+    SYNTAX_CONVERSATIONS, /* objects that each hold a list of rows */
+    SYNTAX_CSV,
+};
+
+struct trace_format {
+    const char *name;
+    enum syntax syntax;
+    unsigned marks; /* the roles that tell it from later formats, besides the required ones */
+    double ticks_per_s;
+    const char *fields[ROLE_COUNT];
+};
+
+/* A NULL name ends it. A file has the first format that fits. */
+extern const struct trace_format trace_formats[];
+
+/* A row while its fields are gathered. */
+struct draft {
+    struct trace_row row;
+    unsigned roles; /* that it has had */
+    int64_t total_tokens;
+    bool is_synthetic;
+};
+
+struct trace_file {
+    const struct trace_source *source;
+    const char *path;
+    const struct trace_format *format;
+    struct input_stream *stream;
+    struct text buffer;
+    size_t offset; /* in the buffer, of the first byte that has not been dealt with */
+    size_t line;
+    bool has_ended; /* all that is left is in the buffer */
+
+    struct draft draft;
+    struct id_list hashes;
+    struct id_list tokens;
+
+    bool is_in_list; /* of JSON objects */
+
+    char separator; /* of CSV */
+    enum role *columns;
+    size_t column_count;
+
+    struct turn_row *turns; /* of the conversation that is being handed out */
+    size_t turn_count;
+    size_t next_turn;
+    uint32_t conversation_count;
+    uint64_t subagent_requests; /* that were left out */
+};
+
+/* Finds the format too. Close the file even on failure. */
+enum status trace_file_open(const struct trace_source *source, const char *path,
+                            struct trace_file *file, struct error *error);
+
+/* The row has a number only if `file->draft` has that role, and its scope is one of this file's. */
+enum status trace_file_next(struct trace_file *file, struct trace_row **row, struct error *error);
+
+/* Returns the SHA-256 of what was read. */
+struct digest trace_file_close(struct trace_file *file);
+
+/* For the syntaxes. */
+
+const char *trace_file_unread(const struct trace_file *file);
+
+/* At least doubles what is unread, unless the file ends first. It moves the buffer. */
+enum status trace_file_refill(struct trace_file *file, struct error *error);
+
+/* `field` may be NULL. `found` runs to the end of its line, at most. */
+enum status trace_file_refuse(const struct trace_file *file, size_t line, const char *field,
+                              const char *expected, struct piece found, struct error *error);
+
+void draft_begin(struct trace_file *file, size_t line);
+
+/* Returns NULL, or else what the field should have been. Not for lists. */
+const char *draft_set(struct trace_file *file, enum role role, struct piece text);
+
+/* Returns the name of a required field that it lacks, or NULL. */
+const char *draft_finish(struct trace_file *file);
+
+/* Each `recognise` leaves the format NULL if the file is none of its own, and each `next` leaves
+ * `*has_row` false at the end. The row is the file's draft. */
+enum status csv_rows_recognise(struct trace_file *file, struct error *error);
+enum status csv_rows_next(struct trace_file *file, bool *has_row, struct error *error);
+enum status json_rows_recognise(struct trace_file *file, struct error *error);
+enum status json_rows_next(struct trace_file *file, bool *has_row, struct error *error);
+enum status conversations_next(struct trace_file *file, bool *has_row, struct error *error);
+
+/* What conversations share with JSON rows. */
+struct json_walk {
+    struct trace_file *file;
+    struct scanner scanner;
+    const char *field;   /* the one being read, for an error */
+    const char *missing; /* a field that a row lacks */
+};
+
+/* Has `visit` walk the file's next object. If the buffer ends inside it, it is walked again. */
+enum status json_rows_walk(struct trace_file *file, void (*visit)(struct json_walk *walk),
+                           bool *has_object, struct error *error);
+
+/* Reads a member's value into the draft, or skips it. */
+void json_rows_take_member(struct json_walk *walk, struct piece key);
+
+/* Finishes the draft, and fails the walk if it lacks a field. */
+void json_rows_finish(struct json_walk *walk);

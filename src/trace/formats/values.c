@@ -1,0 +1,171 @@
+#include "trace/formats/values.h"
+
+#include <string.h>
+
+#include "base/number.h"
+#include "device/random.h"
+
+enum {
+    EXACT_DIGITS = 15, /* so many are always a double, exactly */
+    LONGEST_NUMBER = 63,
+    MINUTE_S = 60,
+    HOUR_S = 3600,
+    DAY_S = 86400,
+};
+
+bool piece_equals(struct piece piece, const char *string)
+{
+    return strncmp(piece.start, string, piece.length) == 0 && string[piece.length] == '\0';
+}
+
+void id_list_reserve(struct id_list *ids, size_t extra)
+{
+    if (ids->items == NULL || ids->count + extra > ids->capacity) {
+        ids->capacity = 2 * (ids->count + extra);
+        ids->items = memory_resize(ids->items, ids->capacity, sizeof *ids->items);
+    }
+}
+
+void id_list_add(struct id_list *ids, uint64_t id)
+{
+    id_list_reserve(ids, 1);
+    ids->items[ids->count++] = id;
+}
+
+static bool parse_any_number(struct piece text, double *value)
+{
+    char copy[LONGEST_NUMBER + 1];
+    if (text.length > LONGEST_NUMBER) {
+        return false;
+    }
+    memcpy(copy, text.start, text.length);
+    copy[text.length] = '\0';
+    return number_parse(copy, value);
+}
+
+/* A short decimal is the quotient of two exact doubles, and so is rounded correctly (Clinger, How
+ * to read floating point numbers accurately, 1990). */
+bool value_parse_number(struct piece text, double *value)
+{
+    static const double powers[EXACT_DIGITS] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                                1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+    if (text.length == 0 || text.length > EXACT_DIGITS || !is_digit(text.start[0])) {
+        return parse_any_number(text, value);
+    }
+    int64_t digits = 0;
+    size_t point = 0;
+    for (size_t index = 0; index < text.length; index++) {
+        if (is_digit(text.start[index])) {
+            digits = 10 * digits + (text.start[index] - '0');
+        } else if (text.start[index] == '.' && point == 0) {
+            point = index;
+        } else {
+            return parse_any_number(text, value);
+        }
+    }
+    *value = point == 0 ? (double)digits : (double)digits / powers[text.length - point - 1];
+    return true;
+}
+
+/* -1 unless both are digits. */
+static int two_digits(const char *at)
+{
+    return is_digit(at[0]) && is_digit(at[1]) ? 10 * (at[0] - '0') + at[1] - '0' : -1;
+}
+
+static bool is_within(int value, int least, int most)
+{
+    return value >= least && value <= most;
+}
+
+/* The days from 1970 to "2023-11-16". timegm would take longer than all the rest of a row. */
+static bool parse_day(const char *at, int *days)
+{
+    static const int days_before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
+    const int leap_days_before_1970 = 477;
+    int year = 100 * two_digits(at) + two_digits(at + 2);
+    int month = two_digits(at + 5);
+    int day = two_digits(at + 8);
+    if (year < 1 || two_digits(at + 2) < 0 || at[4] != '-' || at[7] != '-' ||
+        !is_within(month, 1, 12)) {
+        return false;
+    }
+    bool is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    int last = month > 2 ? year : year - 1; /* whose February has passed */
+    int leap_days = last / 4 - last / 100 + last / 400 - leap_days_before_1970;
+    *days = 365 * (year - 1970) + leap_days + days_before[month - 1] + day - 1;
+    return is_within(day, 1, days_before[month] - days_before[month - 1] + (is_leap && month == 2));
+}
+
+/* Nothing, "Z", "+08", "+0800" or "+08:00". */
+static bool parse_zone(struct piece text, int *offset_s)
+{
+    *offset_s = 0;
+    if (text.length == 0 || piece_equals(text, "Z")) {
+        return true;
+    }
+    bool has_minutes = text.length == 5 || (text.length == 6 && text.start[3] == ':');
+    if ((text.start[0] != '+' && text.start[0] != '-') || (text.length != 3 && !has_minutes)) {
+        return false;
+    }
+    int hours = two_digits(text.start + 1);
+    int minutes = has_minutes ? two_digits(text.start + text.length - 2) : 0;
+    *offset_s = (text.start[0] == '-' ? -1 : 1) * (hours * HOUR_S + minutes * MINUTE_S);
+    return is_within(hours, 0, 23) && is_within(minutes, 0, 59);
+}
+
+bool value_parse_date(struct piece text, double *time_s)
+{
+    const char *at = text.start;
+    const size_t seconds_start = strlen("2023-11-16 18:17:");
+    size_t end = seconds_start + 2;
+    int days = 0;
+    if (text.length < end || !parse_day(at, &days) || (at[10] != ' ' && at[10] != 'T') ||
+        at[13] != ':' || at[16] != ':') {
+        return false;
+    }
+    while (end < text.length && (is_digit(at[end]) || at[end] == '.')) {
+        end++;
+    }
+    int hour = two_digits(at + 11);
+    int minute = two_digits(at + 14);
+    int offset_s = 0;
+    double second = 0;
+    if (!is_within(hour, 0, 23) || !is_within(minute, 0, 59) ||
+        !value_parse_number((struct piece){at + seconds_start, end - seconds_start}, &second) ||
+        !parse_zone((struct piece){at + end, text.length - end}, &offset_s)) {
+        return false;
+    }
+    *time_s = (double)days * DAY_S + (hour * HOUR_S + minute * MINUTE_S - offset_s) + second;
+    return second >= 0 && second < MINUTE_S + 1;
+}
+
+static uint64_t hash_text(struct piece text)
+{
+    uint64_t hash = text.length;
+    for (size_t start = 0; start < text.length; start += sizeof hash) {
+        uint64_t word = 0;
+        size_t left = text.length - start;
+        memcpy(&word, text.start + start, left < sizeof word ? left : sizeof word);
+        hash = random_mix(hash + RANDOM_STEP) ^ word;
+    }
+    return random_mix(hash);
+}
+
+uint64_t value_parse_id(struct piece text)
+{
+    size_t first = text.length > 0 && text.start[0] == '-';
+    size_t end = first;
+    uint64_t value = 0;
+    for (; end < text.length && is_digit(text.start[end]); end++) {
+        if (__builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, (uint64_t)(text.start[end] - '0'), &value)) {
+            return hash_text(text);
+        }
+    }
+    struct piece rest = {text.start + end, text.length - end};
+    if (end == first || (rest.length > 0 && !piece_equals(rest, ".0"))) {
+        return hash_text(text);
+    }
+    return first == 0 ? value : 0 - value;
+}

@@ -1,0 +1,43 @@
+/* The values in a trace's rows, from their text. JSON and CSV share these, so a number in quotes or
+ * a date means the same in both. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/memory.h"
+
+/* Part of a longer text. */
+struct piece {
+    const char *start;
+    size_t length;
+};
+
+/* Start it as `{0}`, and free the items. */
+struct id_list {
+    uint64_t *items;
+    size_t count;
+    size_t capacity;
+};
+
+static inline bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+bool piece_equals(struct piece piece, const char *string);
+
+/* Makes room for so many more. */
+void id_list_reserve(struct id_list *ids, size_t extra);
+void id_list_add(struct id_list *ids, uint64_t id);
+
+/* The same double as number_parse gives. */
+bool value_parse_number(struct piece text, double *value);
+
+/* Seconds since 1970, from "2023-11-16 18:17:03.9799600", with a T or a zone or neither. A time
+ * with no zone counts as UTC. */
+bool value_parse_date(struct piece text, double *time_s);
+
+/* An integer that fits in 64 bits, signed or not, is itself, even if it is written as 7.0. Anything
+ * else, such as a UUID or a longer hash, is hashed to 64 bits. */
+uint64_t value_parse_id(struct piece text);
