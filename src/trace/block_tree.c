@@ -31,7 +31,7 @@ size_t block_tree_add(struct block_tree *tree, uint32_t scope, const uint64_t *h
         if (found == tree->run_count) {
             struct block_run added = {tree->hashes.count, count - matched, scope};
             APPEND(tree->runs, tree->run_count, added);
-            id_list_reserve(&tree->hashes, added.count);
+            hash_list_reserve(&tree->hashes, added.count);
             memcpy(tree->hashes.items + added.first, hashes + matched,
                    added.count * sizeof *hashes);
             tree->hashes.count += added.count;

@@ -13,7 +13,7 @@
 
 /* Start it as `{0}`. */
 struct block_tree {
-    struct id_list hashes; /* of each block */
+    struct hash_list hashes; /* of each block */
     struct block_run *runs;
     size_t run_count;
     struct key_map branches; /* from a block and a hash to the run that starts there */

@@ -12,7 +12,7 @@ enum {
 };
 
 struct loader {
-    struct load *load;
+    struct trace_load *load;
     size_t row_count;
     struct block_tree tree;
     struct contract_evidence evidence;
@@ -89,7 +89,7 @@ static int compare_rows(const void *left, const void *right)
     return (first->order > second->order) - (first->order < second->order);
 }
 
-static void order_requests(struct load *load, size_t count)
+static void order_requests(struct trace_load *load, size_t count)
 {
     struct paired_trace *trace = &load->trace;
     qsort(load->rows, count, sizeof *load->rows, compare_rows);
@@ -133,7 +133,7 @@ static enum status lay_out_segments(const struct loader *loader, struct error *e
 static enum status build(struct loader *loader, const char *path, uint64_t seed,
                          struct error *error)
 {
-    struct load *load = loader->load;
+    struct trace_load *load = loader->load;
     struct paired_trace *trace = &load->trace;
     if (loader->row_count == 0) {
         return FAIL(error, STATUS_BAD_INPUT,
@@ -155,7 +155,7 @@ static enum status build(struct loader *loader, const char *path, uint64_t seed,
     return STATUS_OK;
 }
 
-static void describe(const struct load *load, struct record *record)
+static void describe(const struct trace_load *load, struct record *record)
 {
     if (load->excluded_count > 0) {
         record_add_note(record,
@@ -169,7 +169,7 @@ static void describe(const struct load *load, struct record *record)
     }
 }
 
-enum status load_trace(const struct trace_source *source, uint64_t seed, struct load *load,
+enum status load_trace(const struct trace_source *source, uint64_t seed, struct trace_load *load,
                        struct record *record, struct error *error)
 {
     struct trace_reader *reader = NULL;
@@ -191,9 +191,9 @@ enum status load_trace(const struct trace_source *source, uint64_t seed, struct 
     return status;
 }
 
-void load_destroy(struct load *load)
+void load_destroy(struct trace_load *load)
 {
     paired_destroy(&load->trace);
     free(load->rows);
-    *load = (struct load){0};
+    *load = (struct trace_load){0};
 }

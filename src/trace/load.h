@@ -30,7 +30,7 @@ struct origin_row {
 };
 
 /* Start it as `{0}`. */
-struct load {
+struct trace_load {
     struct paired_trace trace;
     struct origin_row *rows; /* one for each request */
     const char *format;
@@ -42,10 +42,10 @@ struct load {
 };
 
 /* `record` may be NULL. Destroy the load even on failure. */
-enum status load_trace(const struct trace_source *source, uint64_t seed, struct load *load,
+enum status load_trace(const struct trace_source *source, uint64_t seed, struct trace_load *load,
                        struct record *record, struct error *error);
 
-void load_destroy(struct load *load);
+void load_destroy(struct trace_load *load);
 
 /* Gives each request its session, its parent and its sampling_u. */
-void load_find_sessions(struct load *load, struct links *links, uint64_t seed);
+void load_find_sessions(struct trace_load *load, struct links *links, uint64_t seed);

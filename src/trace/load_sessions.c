@@ -40,7 +40,7 @@ struct session {
     size_t last_request;
 };
 
-static enum session_source choose_source(const struct load *load, const struct links *links)
+static enum session_source choose_source(const struct trace_load *load, const struct links *links)
 {
     enum session_source best = load->trace.has_hashes ? SESSIONS_FROM_PREFIXES : SESSIONS_FROM_ROWS;
     if (links->link_count > 0) {
@@ -111,7 +111,7 @@ static struct group group_by_prefix(struct paired_trace *trace, size_t index,
     return group;
 }
 
-static struct group group_by_names(const struct load *load, struct links *links, size_t index)
+static struct group group_by_names(const struct trace_load *load, struct links *links, size_t index)
 {
     const struct origin_row *row = &load->rows[index];
     size_t turn = row->link.turn != NO_TURN ? row->link.turn : row->link.parent;
@@ -143,7 +143,7 @@ static double draw_sampling_u(struct group group, const struct paired_request *f
 }
 
 /* A link counts if it leads to an earlier request of the same session. */
-static void follow_links(struct load *load, const struct links *links)
+static void follow_links(struct trace_load *load, const struct links *links)
 {
     struct paired_request *requests = load->trace.requests;
     size_t *successors = memory_allocate(links->turn_count, sizeof *successors); /* index + 1 */
@@ -160,7 +160,7 @@ static void follow_links(struct load *load, const struct links *links)
     free(successors);
 }
 
-void load_find_sessions(struct load *load, struct links *links, uint64_t seed)
+void load_find_sessions(struct trace_load *load, struct links *links, uint64_t seed)
 {
     struct paired_trace *trace = &load->trace;
     enum session_source source = choose_source(load, links);

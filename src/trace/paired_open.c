@@ -221,7 +221,7 @@ enum status paired_open(const struct trace_source *source, struct paired_trace *
     if (folder.text[0] != '\0') {
         return open_folder(source, folder.text, trace, record, error);
     }
-    struct load load = {0};
+    struct trace_load load = {0};
     enum status status = load_trace(source, 0, &load, record, error);
     *trace = load.trace;
     load.trace = (struct paired_trace){0};

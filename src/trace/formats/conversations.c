@@ -53,9 +53,9 @@ static struct row_key read_entry(struct conversation *conversation, struct row_k
     bool more = scan_open(scanner, '{');
     draft_begin(file, scanner->line);
     for (; more; more = scan_more(scanner, '}')) {
-        struct piece key = scan_key(scanner);
-        if (piece_equals(key, "requests") && depth < DEEPEST_SUBAGENT) {
-            struct draft own = file->draft;
+        struct snippet key = scan_key(scanner);
+        if (snippet_equals(key, "requests") && depth < DEEPEST_SUBAGENT) {
+            struct row_draft own = file->draft;
             read_entries(conversation, parent, depth + 1);
             file->draft = own;
             is_subagent = true;
@@ -80,18 +80,18 @@ static void read_entries(struct conversation *conversation, struct row_key paren
     }
 }
 
-static void read_member(struct conversation *conversation, struct piece key)
+static void read_member(struct conversation *conversation, struct snippet key)
 {
     struct trace_file *file = conversation->walk->file;
     struct scanner *scanner = &conversation->walk->scanner;
-    if (piece_equals(key, "requests")) {
+    if (snippet_equals(key, "requests")) {
         read_entries(conversation, (struct row_key){0}, 0);
-    } else if (piece_equals(key, "id")) {
+    } else if (snippet_equals(key, "id")) {
         conversation->name = (struct row_key){true, value_parse_id(scan_scalar(scanner))};
-    } else if (piece_equals(key, "hash_id_scope")) {
-        conversation->has_global_hashes = piece_equals(scan_scalar(scanner), "global");
-    } else if (piece_equals(key, "block_size")) {
-        struct piece text = scan_scalar(scanner);
+    } else if (snippet_equals(key, "hash_id_scope")) {
+        conversation->has_global_hashes = snippet_equals(scan_scalar(scanner), "global");
+    } else if (snippet_equals(key, "block_size")) {
+        struct snippet text = scan_scalar(scanner);
         const char *expected = draft_set(file, ROLE_BLOCK_SIZE, text);
         conversation->block_size = file->draft.row.block_size;
         if (expected != NULL) {
@@ -158,7 +158,7 @@ enum status conversations_next(struct trace_file *file, bool *has_row, struct er
         TRY(json_rows_walk(file, visit_conversation, has_row, error));
     }
     if (*has_row) {
-        file->draft = (struct draft){.row = file->turns[file->next_turn++].row};
+        file->draft = (struct row_draft){.row = file->turns[file->next_turn++].row};
     }
     return STATUS_OK;
 }

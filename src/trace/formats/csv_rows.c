@@ -8,7 +8,7 @@
 #define BLANK " \t,;"
 
 /* Takes the next line that holds anything. At the end of the file its start is NULL. */
-static enum status take_line(struct trace_file *file, struct piece *line, size_t *number,
+static enum status take_line(struct trace_file *file, struct snippet *line, size_t *number,
                              struct error *error)
 {
     for (;;) {
@@ -18,7 +18,7 @@ static enum status take_line(struct trace_file *file, struct piece *line, size_t
             TRY(trace_file_refill(file, error));
             continue;
         }
-        *line = (struct piece){*start != '\0' ? start : NULL, (size_t)(end - start)};
+        *line = (struct snippet){*start != '\0' ? start : NULL, (size_t)(end - start)};
         *number = file->line++;
         file->offset += line->length + (*end == '\n');
         if (line->start == NULL || is_digit(*start) || start + strspn(start, BLANK) < end) {
@@ -29,7 +29,7 @@ static enum status take_line(struct trace_file *file, struct piece *line, size_t
 
 /* Takes the cell at `*at`, without its quotes and spaces, and leaves `*at` at its separator or at
  * the end of the line. Doubled quotes stay doubled: no cell that is read has any. */
-static struct piece take_cell(const char **at, char separator)
+static struct snippet take_cell(const char **at, char separator)
 {
     const char *start = *at;
     const char *end = start;
@@ -46,10 +46,10 @@ static struct piece take_cell(const char **at, char separator)
     while (end > start && (end[-1] == ' ' || end[-1] == '"')) {
         end--;
     }
-    return (struct piece){start, (size_t)(end - start)};
+    return (struct snippet){start, (size_t)(end - start)};
 }
 
-static enum role role_of(const struct trace_format *format, struct piece title)
+static enum role role_of(const struct trace_format *format, struct snippet title)
 {
     enum role role = 0;
     for (; role < ROLE_COUNT; role++) {
@@ -78,7 +78,7 @@ static bool fits(struct trace_file *file, const struct trace_format *format, con
 
 enum status csv_rows_recognise(struct trace_file *file, struct error *error)
 {
-    struct piece header = {0};
+    struct snippet header = {0};
     size_t line = 0;
     do {
         TRY(take_line(file, &header, &line, error));
@@ -103,7 +103,7 @@ static bool is_between_hashes(char character)
            character == ']';
 }
 
-static void read_hashes(struct piece cell, struct id_list *hashes)
+static void read_hashes(struct snippet cell, struct hash_list *hashes)
 {
     const char *end = cell.start + cell.length;
     for (const char *at = cell.start; at < end; at++) {
@@ -112,12 +112,12 @@ static void read_hashes(struct piece cell, struct id_list *hashes)
             at++;
         }
         if (at > start) {
-            id_list_add(hashes, value_parse_id((struct piece){start, (size_t)(at - start)}));
+            hash_list_add(hashes, value_parse_id((struct snippet){start, (size_t)(at - start)}));
         }
     }
 }
 
-static enum status read_cell(struct trace_file *file, enum role role, struct piece cell,
+static enum status read_cell(struct trace_file *file, enum role role, struct snippet cell,
                              struct error *error)
 {
     if (role == ROLE_HASHES) {
@@ -132,7 +132,7 @@ static enum status read_cell(struct trace_file *file, enum role role, struct pie
 
 enum status csv_rows_next(struct trace_file *file, bool *has_row, struct error *error)
 {
-    struct piece text = {0};
+    struct snippet text = {0};
     size_t line = 0;
     TRY(take_line(file, &text, &line, error));
     *has_row = text.start != NULL;
@@ -144,7 +144,7 @@ enum status csv_rows_next(struct trace_file *file, bool *has_row, struct error *
     size_t count = 0;
     bool has_extra = false;
     for (const char *at = text.start; at <= text.start + text.length; at++, count++) {
-        struct piece cell = take_cell(&at, file->separator);
+        struct snippet cell = take_cell(&at, file->separator);
         if (count < file->column_count) {
             TRY(read_cell(file, file->columns[count], cell, error));
         } else {

@@ -80,7 +80,7 @@ enum status trace_file_refill(struct trace_file *file, struct error *error)
 }
 
 enum status trace_file_refuse(const struct trace_file *file, size_t line, const char *field,
-                              const char *expected, struct piece found, struct error *error)
+                              const char *expected, struct snippet found, struct error *error)
 {
     const size_t longest = 32;
     size_t length = strcspn(found.start, "\n");
@@ -150,13 +150,13 @@ struct digest trace_file_close(struct trace_file *file)
 
 void draft_begin(struct trace_file *file, size_t line)
 {
-    static const struct draft blank = {.row.sampling_u = NAN};
+    static const struct row_draft blank = {.row.sampling_u = NAN};
     file->draft = blank;
     file->draft.row.path = file->path;
     file->draft.row.line = line;
 }
 
-static bool parse_whole(struct piece text, double least, double most, int64_t *whole)
+static bool parse_whole(struct snippet text, double least, double most, int64_t *whole)
 {
     double value = 0;
     if (!value_parse_number(text, &value) || value < least || value > most) {
@@ -167,13 +167,13 @@ static bool parse_whole(struct piece text, double least, double most, int64_t *w
 }
 
 /* A request that failed may have no length at all. */
-static const char *set_length(struct piece text, double most, int64_t *length)
+static const char *set_length(struct snippet text, double most, int64_t *length)
 {
     bool is_valid = text.length == 0 || parse_whole(text, INT32_MIN, most, length);
     return is_valid ? NULL : "a whole number of tokens, up to 2^24";
 }
 
-static const char *set_time(struct piece text, double ticks_per_s, double *time_s)
+static const char *set_time(struct snippet text, double ticks_per_s, double *time_s)
 {
     if (value_parse_date(text, time_s)) {
         return NULL;
@@ -189,21 +189,21 @@ static const char *set_time(struct piece text, double ticks_per_s, double *time_
 }
 
 /* -1 is how several formats say that there is none. */
-static const char *set_key(struct piece text, struct row_key *key)
+static const char *set_key(struct snippet text, struct row_key *key)
 {
     key->value = value_parse_id(text);
     key->is_given = text.length > 0 && key->value != UINT64_MAX;
     return NULL;
 }
 
-static const char *set_share(struct piece text, double *share)
+static const char *set_share(struct snippet text, double *share)
 {
     bool is_valid =
         text.length == 0 || (value_parse_number(text, share) && *share >= 0 && *share <= 1);
     return is_valid ? NULL : "a number from 0 to 1";
 }
 
-static const char *set_count(struct piece text, double least, uint32_t *count)
+static const char *set_count(struct snippet text, double least, uint32_t *count)
 {
     int64_t whole = 0;
     bool is_valid = parse_whole(text, least, LONGEST_TRACE_LENGTH, &whole);
@@ -211,9 +211,9 @@ static const char *set_count(struct piece text, double least, uint32_t *count)
     return is_valid ? NULL : "a whole number, up to 2^24";
 }
 
-const char *draft_set(struct trace_file *file, enum role role, struct piece text)
+const char *draft_set(struct trace_file *file, enum role role, struct snippet text)
 {
-    struct draft *draft = &file->draft;
+    struct row_draft *draft = &file->draft;
     struct trace_row *row = &draft->row;
     draft->roles |= ROLE_BIT(role);
     switch (role) {
@@ -241,7 +241,7 @@ const char *draft_set(struct trace_file *file, enum role role, struct piece text
         row->number = value_parse_id(text);
         return NULL;
     case ROLE_SYNTHETIC:
-        draft->is_synthetic = piece_equals(text, "true");
+        draft->is_synthetic = snippet_equals(text, "true");
         return NULL;
     case ROLE_VERSION:
         return value_parse_id(text) <= WINDOW_VERSION ? NULL
@@ -254,7 +254,7 @@ const char *draft_set(struct trace_file *file, enum role role, struct piece text
 
 const char *draft_finish(struct trace_file *file)
 {
-    struct draft *draft = &file->draft;
+    struct row_draft *draft = &file->draft;
     struct trace_row *row = &draft->row;
     for (enum role role = ROLE_TIME; role <= ROLE_OUTPUT; role++) {
         if ((draft->roles & ROLE_BIT(role)) == 0) {

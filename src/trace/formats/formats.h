@@ -47,7 +47,7 @@ struct trace_format {
 extern const struct trace_format trace_formats[];
 
 /* A row while its fields are gathered. */
-struct draft {
+struct row_draft {
     struct trace_row row;
     unsigned roles; /* that it has had */
     int64_t total_tokens;
@@ -64,9 +64,9 @@ struct trace_file {
     size_t line;
     bool has_ended; /* all that is left is in the buffer */
 
-    struct draft draft;
-    struct id_list hashes;
-    struct id_list tokens;
+    struct row_draft draft;
+    struct hash_list hashes;
+    struct hash_list tokens;
 
     bool is_in_list; /* of JSON objects */
 
@@ -100,12 +100,12 @@ enum status trace_file_refill(struct trace_file *file, struct error *error);
 
 /* `field` may be NULL. `found` runs to the end of its line, at most. */
 enum status trace_file_refuse(const struct trace_file *file, size_t line, const char *field,
-                              const char *expected, struct piece found, struct error *error);
+                              const char *expected, struct snippet found, struct error *error);
 
 void draft_begin(struct trace_file *file, size_t line);
 
 /* Returns NULL, or else what the field should have been. Not for lists. */
-const char *draft_set(struct trace_file *file, enum role role, struct piece text);
+const char *draft_set(struct trace_file *file, enum role role, struct snippet text);
 
 /* Returns the name of a required field that it lacks, or NULL. */
 const char *draft_finish(struct trace_file *file);
@@ -131,7 +131,7 @@ enum status json_rows_walk(struct trace_file *file, void (*visit)(struct json_wa
                            bool *has_object, struct error *error);
 
 /* Reads a member's value into the draft, or skips it. */
-void json_rows_take_member(struct json_walk *walk, struct piece key);
+void json_rows_take_member(struct json_walk *walk, struct snippet key);
 
 /* Finishes the draft, and fails the walk if it lacks a field. */
 void json_rows_finish(struct json_walk *walk);

@@ -5,12 +5,12 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static enum role role_of(const struct trace_format *format, struct piece key)
+static enum role role_of(const struct trace_format *format, struct snippet key)
 {
     enum role role = 0;
     for (; role < ROLE_COUNT; role++) {
         const char *name = format->fields[role];
-        if (name != NULL && name[0] == key.start[0] && piece_equals(key, name)) {
+        if (name != NULL && name[0] == key.start[0] && snippet_equals(key, name)) {
             break;
         }
     }
@@ -70,7 +70,7 @@ static enum status refuse(const struct json_walk *walk, struct error *error)
                     file->path, file->line);
     }
     return trace_file_refuse(file, scanner->line, walk->field, scanner->expected,
-                             (struct piece){scanner->failed_at, SIZE_MAX}, error);
+                             (struct snippet){scanner->failed_at, SIZE_MAX}, error);
 }
 
 enum status json_rows_walk(struct trace_file *file, void (*visit)(struct json_walk *walk),
@@ -91,7 +91,7 @@ enum status json_rows_walk(struct trace_file *file, void (*visit)(struct json_wa
     return STATUS_OK;
 }
 
-void json_rows_take_member(struct json_walk *walk, struct piece key)
+void json_rows_take_member(struct json_walk *walk, struct snippet key)
 {
     struct trace_file *file = walk->file;
     struct scanner *scanner = &walk->scanner;
@@ -103,7 +103,7 @@ void json_rows_take_member(struct json_walk *walk, struct piece key)
     if (role == ROLE_HASHES || role == ROLE_TOKENS) {
         scan_ids(scanner, role == ROLE_HASHES ? &file->hashes : &file->tokens);
     } else {
-        struct piece text = scan_scalar(scanner);
+        struct snippet text = scan_scalar(scanner);
         const char *expected = draft_set(file, role, text);
         if (expected != NULL) {
             scan_fail(scanner, text.start, expected);
@@ -158,8 +158,8 @@ static bool fits(struct scanner *scanner, const struct trace_format *format)
 {
     unsigned needed = REQUIRED_ROLES | format->marks;
     for (bool more = scan_open(scanner, '{'); more; more = scan_more(scanner, '}')) {
-        struct piece key = scan_key(scanner);
-        if (format->syntax == SYNTAX_CONVERSATIONS && piece_equals(key, "requests")) {
+        struct snippet key = scan_key(scanner);
+        if (format->syntax == SYNTAX_CONVERSATIONS && snippet_equals(key, "requests")) {
             return lists_requests(scanner, format);
         }
         needed &= ~ROLE_BIT(role_of(format, key));

@@ -70,7 +70,7 @@ static size_t escape_length(const char *at)
 }
 
 /* From just after the opening quote. */
-static struct piece scan_string(struct scanner *scanner)
+static struct snippet scan_string(struct scanner *scanner)
 {
     const char *start = scanner->at;
     const char *at = start;
@@ -78,20 +78,20 @@ static struct piece scan_string(struct scanner *scanner)
         size_t length = *at == '\\' ? escape_length(at) : (unsigned char)*at >= ' ';
         if (length == 0) {
             scan_fail(scanner, at, "the rest of a string");
-            return (struct piece){start, 0};
+            return (struct snippet){start, 0};
         }
         at += length;
     }
     scanner->at = at + 1;
-    return (struct piece){start, (size_t)(at - start)};
+    return (struct snippet){start, (size_t)(at - start)};
 }
 
-struct piece scan_key(struct scanner *scanner)
+struct snippet scan_key(struct scanner *scanner)
 {
     if (!take(scanner, '"')) {
         scan_fail(scanner, scanner->at, "a name in double quotes");
     }
-    struct piece key = scan_string(scanner);
+    struct snippet key = scan_string(scanner);
     if (!take(scanner, ':')) {
         scan_fail(scanner, scanner->at, "':'");
     }
@@ -121,7 +121,7 @@ static const char *pass_number(const char *at)
     return at;
 }
 
-struct piece scan_scalar(struct scanner *scanner)
+struct snippet scan_scalar(struct scanner *scanner)
 {
     static const struct {
         const char *word;
@@ -134,21 +134,21 @@ struct piece scan_scalar(struct scanner *scanner)
     const char *end = pass_number(start);
     if (end != NULL) {
         scanner->at = end;
-        return (struct piece){start, (size_t)(end - start)};
+        return (struct snippet){start, (size_t)(end - start)};
     }
     for (size_t index = 0; index < COUNT_OF(words); index++) {
         if (string_starts_with(start, words[index].word)) {
             scanner->at += strlen(words[index].word);
-            return (struct piece){start, words[index].is_empty ? 0 : strlen(words[index].word)};
+            return (struct snippet){start, words[index].is_empty ? 0 : strlen(words[index].word)};
         }
     }
     scan_fail(scanner, start, "a number or a string");
-    return (struct piece){start, 0};
+    return (struct snippet){start, 0};
 }
 
 /* Most of a trace's bytes go through this loop. It takes plain integers that have a comma after
  * them, and stops at the first item that is anything else. */
-static const char *take_plain_ids(const char *at, struct id_list *ids)
+static const char *take_plain_ids(const char *at, struct hash_list *ids)
 {
     uint64_t *items = ids->items;
     size_t count = ids->count;
@@ -170,7 +170,7 @@ static const char *take_plain_ids(const char *at, struct id_list *ids)
     return at;
 }
 
-void scan_ids(struct scanner *scanner, struct id_list *ids)
+void scan_ids(struct scanner *scanner, struct hash_list *ids)
 {
     if (scan_peek(scanner) == 'n') {
         scan_scalar(scanner);
@@ -178,11 +178,11 @@ void scan_ids(struct scanner *scanner, struct id_list *ids)
     }
     for (bool more = scan_open(scanner, '['); more; more = scan_more(scanner, ']')) {
         scanner->at = take_plain_ids(scanner->at, ids);
-        struct piece item = scan_scalar(scanner);
+        struct snippet item = scan_scalar(scanner);
         if (item.length == 0) {
             scan_fail(scanner, item.start, "an id");
         }
-        id_list_add(ids, value_parse_id(item));
+        hash_list_add(ids, value_parse_id(item));
     }
 }
 

@@ -5,7 +5,7 @@
  * The first failure sticks, and every call after it does nothing, so callers check once at the end:
  *
  *     for (bool more = scan_open(scanner, '{'); more; more = scan_more(scanner, '}')) {
- *         struct piece key = scan_key(scanner);
+ *         struct snippet key = scan_key(scanner);
  *         ...take or skip the value...
  *     } */
 #pragma once
@@ -33,13 +33,13 @@ bool scan_open(struct scanner *scanner, char opening);
 bool scan_more(struct scanner *scanner, char closing);
 
 /* A member's name, and its colon. Escapes are left as they are written, here and in strings. */
-struct piece scan_key(struct scanner *scanner);
+struct snippet scan_key(struct scanner *scanner);
 
 /* A number, `true` or `false` as it is written, or what is inside a string. `null` is empty, and so
  * is the NaN that Python writes. */
-struct piece scan_scalar(struct scanner *scanner);
+struct snippet scan_scalar(struct scanner *scanner);
 
 /* Appends a list of ids, each read as value_parse_id does. `null` is an empty list. */
-void scan_ids(struct scanner *scanner, struct id_list *ids);
+void scan_ids(struct scanner *scanner, struct hash_list *ids);
 
 void scan_skip(struct scanner *scanner);

@@ -13,12 +13,12 @@ enum {
     DAY_S = 86400,
 };
 
-bool piece_equals(struct piece piece, const char *string)
+bool snippet_equals(struct snippet piece, const char *string)
 {
     return strncmp(piece.start, string, piece.length) == 0 && string[piece.length] == '\0';
 }
 
-void id_list_reserve(struct id_list *ids, size_t extra)
+void hash_list_reserve(struct hash_list *ids, size_t extra)
 {
     if (ids->items == NULL || ids->count + extra > ids->capacity) {
         ids->capacity = 2 * (ids->count + extra);
@@ -26,13 +26,13 @@ void id_list_reserve(struct id_list *ids, size_t extra)
     }
 }
 
-void id_list_add(struct id_list *ids, uint64_t id)
+void hash_list_add(struct hash_list *ids, uint64_t id)
 {
-    id_list_reserve(ids, 1);
+    hash_list_reserve(ids, 1);
     ids->items[ids->count++] = id;
 }
 
-static bool parse_any_number(struct piece text, double *value)
+static bool parse_any_number(struct snippet text, double *value)
 {
     char copy[LONGEST_NUMBER + 1];
     if (text.length > LONGEST_NUMBER) {
@@ -45,7 +45,7 @@ static bool parse_any_number(struct piece text, double *value)
 
 /* A short decimal is the quotient of two exact doubles, and so is rounded correctly (Clinger, How
  * to read floating point numbers accurately, 1990). */
-bool value_parse_number(struct piece text, double *value)
+bool value_parse_number(struct snippet text, double *value)
 {
     static const double powers[EXACT_DIGITS] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
                                                 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
@@ -98,10 +98,10 @@ static bool parse_day(const char *at, int *days)
 }
 
 /* Nothing, "Z", "+08", "+0800" or "+08:00". */
-static bool parse_zone(struct piece text, int *offset_s)
+static bool parse_zone(struct snippet text, int *offset_s)
 {
     *offset_s = 0;
-    if (text.length == 0 || piece_equals(text, "Z")) {
+    if (text.length == 0 || snippet_equals(text, "Z")) {
         return true;
     }
     bool has_minutes = text.length == 5 || (text.length == 6 && text.start[3] == ':');
@@ -114,7 +114,7 @@ static bool parse_zone(struct piece text, int *offset_s)
     return is_within(hours, 0, 23) && is_within(minutes, 0, 59);
 }
 
-bool value_parse_date(struct piece text, double *time_s)
+bool value_parse_date(struct snippet text, double *time_s)
 {
     const char *at = text.start;
     const size_t seconds_start = strlen("2023-11-16 18:17:");
@@ -132,15 +132,15 @@ bool value_parse_date(struct piece text, double *time_s)
     int offset_s = 0;
     double second = 0;
     if (!is_within(hour, 0, 23) || !is_within(minute, 0, 59) ||
-        !value_parse_number((struct piece){at + seconds_start, end - seconds_start}, &second) ||
-        !parse_zone((struct piece){at + end, text.length - end}, &offset_s)) {
+        !value_parse_number((struct snippet){at + seconds_start, end - seconds_start}, &second) ||
+        !parse_zone((struct snippet){at + end, text.length - end}, &offset_s)) {
         return false;
     }
     *time_s = (double)days * DAY_S + (hour * HOUR_S + minute * MINUTE_S - offset_s) + second;
     return second >= 0 && second < MINUTE_S + 1;
 }
 
-static uint64_t hash_text(struct piece text)
+static uint64_t hash_text(struct snippet text)
 {
     uint64_t hash = text.length;
     for (size_t start = 0; start < text.length; start += sizeof hash) {
@@ -152,7 +152,7 @@ static uint64_t hash_text(struct piece text)
     return random_mix(hash);
 }
 
-uint64_t value_parse_id(struct piece text)
+uint64_t value_parse_id(struct snippet text)
 {
     size_t first = text.length > 0 && text.start[0] == '-';
     size_t end = first;
@@ -163,8 +163,8 @@ uint64_t value_parse_id(struct piece text)
             return hash_text(text);
         }
     }
-    struct piece rest = {text.start + end, text.length - end};
-    if (end == first || (rest.length > 0 && !piece_equals(rest, ".0"))) {
+    struct snippet rest = {text.start + end, text.length - end};
+    if (end == first || (rest.length > 0 && !snippet_equals(rest, ".0"))) {
         return hash_text(text);
     }
     return first == 0 ? value : 0 - value;

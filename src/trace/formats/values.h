@@ -8,13 +8,13 @@
 #include "base/memory.h"
 
 /* Part of a longer text. */
-struct piece {
+struct snippet {
     const char *start;
     size_t length;
 };
 
 /* Start it as `{0}`, and free the items. */
-struct id_list {
+struct hash_list {
     uint64_t *items;
     size_t count;
     size_t capacity;
@@ -25,19 +25,19 @@ static inline bool is_digit(char character)
     return character >= '0' && character <= '9';
 }
 
-bool piece_equals(struct piece piece, const char *string);
+bool snippet_equals(struct snippet piece, const char *string);
 
 /* Makes room for so many more. */
-void id_list_reserve(struct id_list *ids, size_t extra);
-void id_list_add(struct id_list *ids, uint64_t id);
+void hash_list_reserve(struct hash_list *ids, size_t extra);
+void hash_list_add(struct hash_list *ids, uint64_t id);
 
 /* The same double as number_parse gives. */
-bool value_parse_number(struct piece text, double *value);
+bool value_parse_number(struct snippet text, double *value);
 
 /* Seconds since 1970, from "2023-11-16 18:17:03.9799600", with a T or a zone or neither. A time
  * with no zone counts as UTC. */
-bool value_parse_date(struct piece text, double *time_s);
+bool value_parse_date(struct snippet text, double *time_s);
 
 /* An integer that fits in 64 bits, signed or not, is itself, even if it is written as 7.0. Anything
  * else, such as a UUID or a longer hash, is hashed to 64 bits. */
-uint64_t value_parse_id(struct piece text);
+uint64_t value_parse_id(struct snippet text);
