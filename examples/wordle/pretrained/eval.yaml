@@ -1,0 +1,1 @@
+max-new-tokens: 1024

@@ -1,0 +1,2 @@
+games: 2112 # three for each test secret
+max-new-tokens: 32

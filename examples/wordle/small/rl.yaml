@@ -1,0 +1,9 @@
+steps: 200
+groups: 256
+group-size: 8
+lr: 3e-4
+warmup-steps: 10
+schedule: linear
+beta2: 0.95
+max-new-tokens: 32
+max-length: 512
