@@ -91,7 +91,7 @@ endforeach()
 
 # Another process on a GPU fails it.
 set_tests_properties(device/conformance_cuda hardware/accept hardware/nccl hardware/projector hardware/training
-                     hardware/generate hardware/translate hardware/translator hardware/layouts
+                     hardware/generate hardware/rl hardware/translate hardware/translator hardware/layouts
                      hardware/profile hardware/ranks
                      PROPERTIES RESOURCE_LOCK gpu)
 

@@ -1,56 +1,11 @@
-"""The Wordle example and the walkthrough, run as they are written, under a recipe cut short."""
+"""The Wordle example and the walkthrough, on the CPU."""
 
 import re
-import shlex
-import subprocess
 import unittest
 
+from course import CourseTest
 from generating import write_small_model
-from harness import ASSAY, BUILD, ROOT, AssayTest, Run, write_files
-from ranks import OnRanks
-
-SHORT = {
-    "data": {"games": 300},
-    "sft": {"steps": 4, "batch-tokens": 1024, "warmup-steps": 1},
-    "rl": {"steps": 1, "groups": 2, "group-size": 2, "max-new-tokens": 4, "max-length": 1024},
-    "eval": {"games": 2, "max-new-tokens": 4},
-}
-
-
-class CourseTest(OnRanks, AssayTest):
-    def setUp(self):
-        super().setUp()
-        if not (BUILD / "wordle-words.txt").exists():
-            self.skip_aloud("SCOWL is not installed")
-
-    def short_recipe(self, name, changes=SHORT):
-        files = {}
-        for path in (ROOT / "examples" / "wordle" / name).iterdir():
-            settings = dict(re.findall(r"^([\w-]+): (\S+)", path.read_text(), re.MULTILINE))
-            settings |= changes.get(path.stem, {})
-            files[path.name] = "".join(f"{key}: {value}\n" for key, value in settings.items())
-        return write_files(self.folder / "recipe", files)
-
-    def shell(self, *words):
-        finished = subprocess.run(
-            words,
-            cwd=self.folder,
-            env=self.environment,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        self.assertEqual(finished.returncode, 0, finished.stdout + finished.stderr)
-        return finished
-
-    def walk_through(self, start, recipe):
-        self.on_ranks(2)
-        page = (ROOT / "docs" / "walkthrough.md").read_text()
-        script = (
-            f'assay() {{ {shlex.quote(str(ASSAY))} "$@"; }}\nstart=({start})\nrecipe={recipe}\n'
-        )
-        script += "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-        return self.shell("bash", "-euc", script.replace("mpirun -np 2 assay", str(self.program)))
+from harness import ASSAY, ROOT, Run
 
 
 class Course(CourseTest):
