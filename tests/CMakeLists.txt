@@ -2,7 +2,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 add_library(testing STATIC support/testing.c)
 target_include_directories(testing PUBLIC .)
-target_link_libraries(testing PUBLIC assay_tasks assay_accept assay_sweep assay_report PkgConfig::CMOCKA)
+target_link_libraries(testing PUBLIC assay_tasks assay_accept assay_sweep assay_trace assay_report PkgConfig::CMOCKA)
 
 # Beside the program, since that is where the CUDA module is looked for.
 file(GLOB conformance_sources CONFIGURE_DEPENDS device/*conformance.c device/rig*.c)

@@ -5,11 +5,10 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/duration.h"
 #include "base/number.h"
 #include "base/suggest.h"
 #include "base/yaml.h"
-
-#define LONGEST_DURATION_S (366.0 * 24 * 3600)
 
 struct parser {
     const struct option_group *groups;
@@ -68,19 +67,11 @@ static enum status parse_flag(const char *value, bool *flag, struct error *error
 
 static enum status parse_seconds(const char *value, double *seconds, struct error *error)
 {
-    char *number = string_copy(value);
-    double scale = string_ends_with(value, "h") ? 3600 : (string_ends_with(value, "m") ? 60 : 1);
-    if (scale > 1 || string_ends_with(value, "s")) {
-        number[strlen(number) - 1] = '\0';
-    }
-    bool is_number = number_parse(string_trim(number), seconds);
-    free(number);
-    if (!is_number || *seconds <= 0 || *seconds * scale > LONGEST_DURATION_S) {
+    if (!duration_parse(value, seconds) || *seconds == 0) {
         return FAIL(error, STATUS_BAD_INPUT,
                     "expected a time above zero and under a year, such as 90, 30m or 2h, not '%s'",
                     value);
     }
-    *seconds *= scale;
     return STATUS_OK;
 }
 

@@ -1,5 +1,9 @@
 #include "base/transcoder.h"
 
+#include <endian.h>
+#include <limits.h>
+#include <string.h>
+
 enum {
     LONGEST_CHARACTER_BYTES = 4,
 };
@@ -60,6 +64,21 @@ static void convert_utf16(struct transcoder *transcoder, const struct text *piec
     }
 }
 
+/* Passes, eight at a time, bytes that need no second look: ASCII, and above CR. A byte below that
+ * borrows from its own top bit. */
+static size_t pass_plain(const char *bytes, size_t place, size_t end)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    for (uint64_t word = 0; place + sizeof word < end; place += sizeof word) {
+        memcpy(&word, bytes + place, sizeof word);
+        uint64_t marks = (word | (word - ones * ('\r' + 1))) & ones * 0x80;
+        if (marks != 0) {
+            return place + (size_t)__builtin_ctzll(htole64(marks)) / CHAR_BIT;
+        }
+    }
+    return place;
+}
+
 /* Takes the characters that start between `*offset` and `end`. */
 static enum status normalize(struct transcoder *transcoder, size_t *offset, size_t end,
                              struct text *contents, struct error *error)
@@ -69,6 +88,7 @@ static enum status normalize(struct transcoder *transcoder, size_t *offset, size
     size_t copied = *offset;
     size_t place = *offset;
     while (place < end) {
+        place = pass_plain(bytes, place, end);
         char first = bytes[place];
         size_t length = (unsigned char)first < 0x80 ? 1 : string_character_length(bytes + place);
         if (length == 0 || first == '\0') {

@@ -27,6 +27,10 @@ const struct command *const commands[] = {
     /* Serving */
     &generate_command,
     &serve_command,
+    /* Replaying and predicting traffic */
+    &trace_audit_command,
+    &trace_window_command,
+    &trace_pair_command,
     /* Learning from rewards */
     &rl_command,
     &wordle_data_command,

@@ -140,7 +140,7 @@ bool record_is_of_training(const struct record *record)
 {
     return record_is_made_by(record, "sft") || record_is_made_by(record, "mt") ||
            record_is_made_by(record, "sweep") || record_is_made_by(record, "rl") ||
-           record_is_made_by(record, "wordle");
+           record_is_made_by(record, "wordle") || record_is_made_by(record, "trace");
 }
 
 struct gate gate_make(const char *name, const char *subject, enum verdict verdict)

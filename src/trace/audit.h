@@ -5,7 +5,7 @@
 
 struct audit_settings {
     struct trace_source source;
-    const uint64_t *caps; /* the candidates for max-model-len; NULL for powers of two */
+    const double *caps; /* the candidates for max-model-len; with none, powers of two */
     size_t cap_count;
 };
 

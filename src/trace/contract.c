@@ -49,15 +49,14 @@ void contract_add(struct contract_evidence *evidence, const struct trace_row *ro
         uint64_t reach = hit_blocks * size < length ? hit_blocks * size : length - 1;
         tried->reusable_tokens += reach / REUSE_BLOCK_SIZE * REUSE_BLOCK_SIZE;
         for (size_t kind = 0; kind < LAST_BLOCK_COUNT; kind++) {
-            if (!holds(allowed[kind], size) && tried->misfits[kind].count++ == 0) {
-                tried->misfits[kind].path = row->path;
-                tried->misfits[kind].line = row->line;
+            if (!holds(allowed[kind], size)) {
+                row_faults_add(&tried->misfits[kind], trace_row_place(row), 1);
             }
         }
     }
 }
 
-static const struct misfits *fewer_misfits(const struct tried_size *tried)
+static const struct row_faults *fewer_misfits(const struct tried_size *tried)
 {
     return &tried->misfits[tried->misfits[LAST_BLOCK_UNHASHED].count <
                            tried->misfits[LAST_BLOCK_HASHED].count];
@@ -76,13 +75,13 @@ static void adopt(const struct contract_evidence *evidence, size_t index, struct
 static void blame(const struct contract_evidence *evidence, size_t index, const char *opening,
                   struct contract *contract)
 {
-    const struct misfits *misfits = fewer_misfits(&evidence->tried[index]);
+    const struct row_faults *misfits = fewer_misfits(&evidence->tried[index]);
     contract->misfit_count = misfits->count;
     snprintf(contract->account, sizeof contract->account,
              "%s%" PRIu64 " of %" PRIu64 " rows do not fit blocks of %" PRIu64
              ", the first at %.200s:%zu",
              opening, misfits->count, evidence->row_count, tried_size(evidence, index),
-             path_name(misfits->path), misfits->line);
+             path_name(misfits->first.path), misfits->first.line);
 }
 
 /* The least and the greatest size that fit every row in either way; `least` is above if none do. */

@@ -25,11 +25,7 @@ struct contract_evidence {
         uint64_t most;
     } ranges[LAST_BLOCK_COUNT];
     struct tried_size {
-        struct misfits {
-            uint64_t count;
-            const char *path; /* of the first, which lasts as long as its reader */
-            size_t line;
-        } misfits[LAST_BLOCK_COUNT];
+        struct row_faults misfits[LAST_BLOCK_COUNT];
         uint64_t reusable_tokens;
     } tried[TRIED_SIZE_COUNT];
 };

@@ -19,12 +19,6 @@ static size_t find_or_add(struct links *links, uint32_t scope, struct row_key id
     return index;
 }
 
-static void count_fault(struct link_faults *faults, struct row_place place, uint64_t count)
-{
-    faults->first = faults->count == 0 ? place : faults->first;
-    faults->count += count;
-}
-
 /* Each turn on the way is pointed at its ancestor's ancestor, which keeps later searches short. */
 const struct turn *links_root(struct links *links, size_t turn)
 {
@@ -43,7 +37,7 @@ static void join(struct links *links, struct link link, double time_s, struct ro
         link.turn != NO_TURN && links_root(links, link.parent) == &links->turns[link.turn];
     links->link_count++;
     if (is_circle || parent->time_s > time_s) {
-        count_fault(&links->backward_links, place, 1);
+        row_faults_add(&links->backward_links, place, 1);
     }
     if (!is_circle && link.turn != NO_TURN) {
         links->turns[link.turn].ancestor = link.parent;
@@ -57,19 +51,19 @@ static void join(struct links *links, struct link link, double time_s, struct ro
 
 struct link links_add(struct links *links, const struct trace_row *row)
 {
-    struct row_place place = {row->path, row->line};
+    struct row_place place = trace_row_place(row);
     struct link link = {.turn = find_or_add(links, row->scope, row->id)};
     link.parent = find_or_add(links, row->scope, row->parent);
     if (link.turn != NO_TURN) {
         struct turn *turn = &links->turns[link.turn];
         if (!isnan(turn->time_s)) {
-            count_fault(&links->repeated_ids, place, 1);
+            row_faults_add(&links->repeated_ids, place, 1);
             return (struct link){link.turn, NO_TURN};
         }
         turn->time_s = row->time_s;
         turn->session = row->session;
         if (turn->child_time_s < row->time_s) {
-            count_fault(&links->backward_links, turn->child_place, 1);
+            row_faults_add(&links->backward_links, turn->child_place, 1);
         }
     }
     if (link.parent != NO_TURN) {
@@ -78,13 +72,13 @@ struct link links_add(struct links *links, const struct trace_row *row)
     return link;
 }
 
-struct link_faults links_find_orphans(const struct links *links)
+struct row_faults links_find_orphans(const struct links *links)
 {
-    struct link_faults orphans = {0};
+    struct row_faults orphans = {0};
     for (size_t index = 0; index < links->turn_count; index++) {
         const struct turn *turn = &links->turns[index];
         if (isnan(turn->time_s)) {
-            count_fault(&orphans, turn->child_place, turn->early_child_count);
+            row_faults_add(&orphans, turn->child_place, turn->early_child_count);
         }
     }
     return orphans;

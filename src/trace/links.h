@@ -15,16 +15,8 @@ struct turn {
 
     /* Its earliest child, and how many it had before it came. */
     double child_time_s;
-    struct row_place {
-        const char *path; /* lasts as long as the row's reader */
-        size_t line;
-    } child_place;
+    struct row_place child_place;
     size_t early_child_count;
-};
-
-struct link_faults {
-    uint64_t count;
-    struct row_place first;
 };
 
 /* Start it as `{0}`. */
@@ -33,8 +25,8 @@ struct links {
     size_t turn_count;
     struct key_map by_id;
     uint64_t link_count;
-    struct link_faults repeated_ids;
-    struct link_faults backward_links; /* to a later turn, or in a circle */
+    struct row_faults repeated_ids;
+    struct row_faults backward_links; /* to a later turn, or in a circle */
 };
 
 /* Indices in `turns`, each NO_TURN if the row does not name it. */
@@ -49,6 +41,6 @@ struct link links_add(struct links *links, const struct trace_row *row);
 const struct turn *links_root(struct links *links, size_t turn);
 
 /* The rows whose parent is in no row. */
-struct link_faults links_find_orphans(const struct links *links);
+struct row_faults links_find_orphans(const struct links *links);
 
 void links_destroy(struct links *links);

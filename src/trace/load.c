@@ -1,11 +1,11 @@
 #include "trace/load.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "trace/block_tree.h"
+#include "trace/figures.h"
 
 enum {
     UNHASHED_SEGMENT_TOKENS = 512,
@@ -98,7 +98,7 @@ static void order_requests(struct trace_load *load, size_t count)
     for (size_t index = 0; index < count; index++) {
         trace->requests[index] = load->rows[index].request;
         trace->requests[index].arrival_s =
-            round(1e6 * (load->rows[index].time_s - load->rows[0].time_s)) / 1e6;
+            trace_round_time(load->rows[index].time_s - load->rows[0].time_s);
     }
     trace->duration_s = trace->requests[count - 1].arrival_s;
 }

@@ -110,3 +110,8 @@ void paired_expand(const struct paired_trace *trace, const struct paired_request
 /* The share of prompt tokens that a cache without limit would serve, in blocks of this size and
  * always leaving a token to compute: the most that an engine could report. NaN with no requests. */
 double paired_hit_ratio(const struct paired_trace *trace, size_t block_size);
+
+/* Writes the folder, whole or not at all. The manifest also gets the members of `facts`. With an
+ * `expansion`, synthetic prompts are written out too, for other tools to send. */
+enum status paired_write(const struct paired_trace *trace, const struct token_range *expansion,
+                         json_object *facts, const char *folder, struct error *error);

@@ -12,6 +12,7 @@
 
 enum {
     ROWS_BETWEEN_UPDATES = 4096,
+    QUIET_S = 1, /* before any progress is shown */
     MOST_NAMED_FILES = 100,
 };
 
@@ -179,9 +180,12 @@ static void show_progress(const struct trace_reader *reader)
 {
     double share = ((double)reader->digests.count + input_stream_fraction(reader->file.stream)) /
                    (double)reader->paths.count;
-    progress_update(reader->source->progress,
-                    path_format("reading %s", path_name(reader->file.path)).text,
-                    (clock_now_s() - reader->started_s) * (1 - share) / share);
+    double elapsed_s = clock_now_s() - reader->started_s;
+    if (elapsed_s >= QUIET_S) {
+        progress_update(reader->source->progress,
+                        path_format("reading %s", path_name(reader->file.path)).text,
+                        elapsed_s * (1 - share) / share);
+    }
 }
 
 /* A file that starts where the last one ended goes on with its ids, as the hours of one log do. Any

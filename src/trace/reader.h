@@ -48,6 +48,30 @@ static inline bool trace_row_is_request(const struct trace_row *row)
     return row->input_tokens > 0 && row->output_tokens > 0;
 }
 
+struct row_place {
+    const char *path; /* lasts as long as the row's reader */
+    size_t line;
+};
+
+static inline struct row_place trace_row_place(const struct trace_row *row)
+{
+    return (struct row_place){row->path, row->line};
+}
+
+/* The rows that have some fault. Start it as `{0}`. */
+struct row_faults {
+    uint64_t count;
+    struct row_place first;
+};
+
+static inline void row_faults_add(struct row_faults *faults, struct row_place place, uint64_t count)
+{
+    if (faults->count == 0) {
+        faults->first = place;
+    }
+    faults->count += count;
+}
+
 /* Which files to read. Only `path` is required. */
 struct trace_source {
     const char *path;    /* a file, or a folder whose trace files are read in order of name */

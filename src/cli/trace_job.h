@@ -1,0 +1,49 @@
+/* What the commands that read a raw trace share: its options, and the frame of a run. */
+#pragma once
+
+#include "cli/command.h"
+#include "trace/reader.h"
+
+struct trace_source_settings {
+    const char *format;
+    int64_t block_size;
+    bool has_subagents;
+    const char *spec;
+};
+
+#define TRACE_SOURCE_FIELD(base, name) ((base) + offsetof(struct trace_source_settings, name))
+
+/* clang-format off */
+#define TRACE_SOURCE_OPTIONS(base)                                                                 \
+    {"format", OPTION_TEXT, TRACE_SOURCE_FIELD(base, format), "NAME", NULL, NULL,                  \
+     "of a folder with traces of several formats, the one to read, such as weka"},                 \
+    {"source-block-size", OPTION_COUNT, TRACE_SOURCE_FIELD(base, block_size), "N", NULL, NULL,     \
+     "the tokens that one of the trace's hashes stands for (default: inferred)"},                  \
+    {"subagents", OPTION_FLAG, TRACE_SOURCE_FIELD(base, has_subagents), NULL, NULL, NULL,          \
+     "read the requests of WEKA's subagents, which are otherwise counted and left out"},           \
+    {"spec", OPTION_PATH, TRACE_SOURCE_FIELD(base, spec), "FILE", NULL, NULL,                      \
+     "limits and waivers to judge the run by"}
+/* clang-format on */
+
+/* Numbers above zero, each once. Start it as `{0}`, and free the items even on failure. */
+struct number_list {
+    double *items;
+    size_t count;
+};
+
+/* `list` is a flag's value, and may be NULL. */
+enum status number_list_parse(const char *flag, const char *list, double most,
+                              struct number_list *numbers, struct error *error);
+
+struct trace_job {
+    const char *name; /* of its default run folder */
+    const struct trace_source_settings *settings;
+    struct trace_source *source; /* inside `context`; it is filled from those and the operand */
+    enum status (*work)(const void *context, const char *folder, struct record *record,
+                        struct error *error);
+    const void *context;
+};
+
+/* Claims the run folder, does the work, and judges and publishes the record. */
+enum status trace_job_run(struct invocation *invocation, const struct trace_job *job,
+                          struct error *error);

@@ -1,0 +1,48 @@
+/* What an audit counts in memory that does not grow with the rows: lengths, and traffic over time.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* How many requests have each length, so that every percentile is exact. Start it as `{0}`. */
+struct length_tally {
+    uint64_t *counts;
+    size_t size;
+    uint64_t count;
+    uint64_t sum;
+    size_t longest;
+};
+
+void length_tally_add(struct length_tally *tally, size_t length);
+
+/* The least length that at least this share of the requests are within: the nearest rank. */
+size_t length_tally_quantile(const struct length_tally *tally, double share);
+
+struct length_total {
+    uint64_t count;
+    uint64_t sum;
+};
+
+/* Of the requests with at most this length. */
+struct length_total length_tally_within(const struct length_tally *tally, uint64_t most);
+
+void length_tally_destroy(struct length_tally *tally);
+
+enum {
+    RATE_BIN_COUNT = 256,
+};
+
+/* A fixed number of bins, which double in width whenever a time falls outside them. Start it as
+ * `{0}`. */
+struct rate_tally {
+    double start_s;
+    double width_s;
+    struct rate_bin {
+        uint64_t requests;
+        uint64_t input_tokens;
+        uint64_t output_tokens;
+    } bins[RATE_BIN_COUNT];
+};
+
+void rate_tally_add(struct rate_tally *tally, double time_s, struct rate_bin added);
