@@ -248,6 +248,7 @@ void venue_describe_peak(const struct venue *venue, struct record *record)
                                                              .subject = venue_run_subject(venue),
                                                              .value = peak->total_bytes / GIB,
                                                              .unit = "GiB",
+                                                             .origin = ORIGIN_DERIVED,
                                                              .detail = detail.text});
     }
 }
