@@ -33,6 +33,11 @@ int layout_size(const struct layout *layout, enum axis axis)
     }
 }
 
+bool layout_transmits(const struct layout *layout, enum axis axis)
+{
+    return axis != AXIS_DATA && layout_size(layout, axis) > 1;
+}
+
 int layout_index(const struct layout *layout, enum axis axis, int rank)
 {
     return rank / stride_of(layout, axis) % layout_size(layout, axis);

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 struct layout {
     int rank_count;
     int tensor;  /* --tp */
@@ -27,6 +29,10 @@ enum axis {
 extern const char *const axis_names[];
 
 int layout_size(const struct layout *layout, enum axis axis);
+
+/* Whether collectives run along the axis. Each that does costs a GPU a communicator's buffers. Data
+ * ranks have none of their own: their gradients are summed among shards and replicas. */
+bool layout_transmits(const struct layout *layout, enum axis axis);
 
 /* A rank's place in its group. */
 int layout_index(const struct layout *layout, enum axis axis, int rank);

@@ -23,7 +23,7 @@ int mesh_rank(const struct mesh *mesh);
 int mesh_size(const struct mesh *mesh, enum axis axis);
 int mesh_index(const struct mesh *mesh, enum axis axis);
 
-/* A collective on device memory, along an axis of more than one rank; collective_ops.h says what a
+/* A collective on device memory, along an axis that layout_transmits; collective_ops.h says what a
  * part is. The buffers do not overlap, except as NCCL allows: an all-reduce may have one for both,
  * and the single part of an all-gather or a reduce-scatter may be this rank's own among the many.
  */

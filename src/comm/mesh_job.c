@@ -162,20 +162,6 @@ static enum status join_by_device(struct mesh *mesh, enum axis axis, struct erro
     return status;
 }
 
-/* A communicator costs a GPU some hundred MiB, so axes with the same members share one. Those of
- * activations keep their own, or they would queue behind the weights and gradients. */
-static struct communicator *find_twin(const struct mesh *mesh, enum axis axis)
-{
-    const struct layout *layout = &mesh->layout;
-    for (enum axis other = AXIS_DATA; other < axis; other++) {
-        if (layout_size(layout, other) == layout_size(layout, axis) &&
-            layout_member(layout, other, 0, 1) == layout_member(layout, axis, 0, 1)) {
-            return mesh->groups[other];
-        }
-    }
-    return NULL;
-}
-
 enum status mesh_attach(struct mesh *mesh, struct device *device, struct error *error)
 {
     if (mesh == NULL) {
@@ -183,8 +169,7 @@ enum status mesh_attach(struct mesh *mesh, struct device *device, struct error *
     }
     mesh->device = device;
     for (enum axis axis = 0; axis < AXIS_COUNT; axis++) {
-        mesh->groups[axis] = find_twin(mesh, axis);
-        if (mesh->groups[axis] == NULL && mesh_size(mesh, axis) > 1) {
+        if (layout_transmits(&mesh->layout, axis)) {
             TRY(is_on_cpu(mesh) ? join_by_mpi(mesh, axis, error)
                                 : join_by_device(mesh, axis, error));
         }
@@ -205,9 +190,7 @@ void mesh_detach(struct mesh *mesh)
     }
     for (enum axis axis = 0; axis < AXIS_COUNT; axis++) {
         struct communicator *group = mesh->groups[axis];
-        for (enum axis twin = axis; twin < AXIS_COUNT; twin++) {
-            mesh->groups[twin] = mesh->groups[twin] != group ? mesh->groups[twin] : NULL;
-        }
+        mesh->groups[axis] = NULL;
         if (group != NULL) {
             watch_enter(mesh->watch, VENTURE_ON_HOST, "leaving the group", axis_names[axis]);
             group->destroy(group);

@@ -43,7 +43,7 @@ struct mesh {
 
     /* While a device is attached. */
     struct device *device;
-    struct communicator *groups[AXIS_COUNT]; /* NULL for one rank; axes may share one */
+    struct communicator *groups[AXIS_COUNT]; /* NULL where nothing is transmitted */
     struct stream *side_stream;              /* NULL on a CPU */
     struct lane *direct;
     struct lane *started;

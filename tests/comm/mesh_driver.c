@@ -116,7 +116,7 @@ static enum status verify_layout(struct driver *driver, struct layout layout, st
     mesh_arrange(driver->mesh, &layout);
     TRY(mesh_attach(driver->mesh, driver->stream->device, error));
     for (enum axis axis = 0; axis < AXIS_COUNT; axis++) {
-        if (mesh_size(driver->mesh, axis) > 1) {
+        if (layout_transmits(&layout, axis)) {
             TRY(verify_forms(driver, axis, ELEMENT_FP32, SHORT_LENGTH, error));
             TRY(verify_forms(driver, axis, ELEMENT_BF16, SHORT_LENGTH, error));
             TRY(verify_forms(driver, axis, ELEMENT_FP16, SHORT_LENGTH, error));

@@ -10,8 +10,8 @@ class MeshTest(OnRanks, AssayTest):
     def test_every_collective_is_right_along_every_axis_in_every_type(self):
         self.on_ranks(4, BUILD / "mesh_driver")
         run = self.call(status=0)
-        # Seven forms: along three axes of two layouts in three types, and once at length.
-        self.assertEqual(run.stdout.splitlines(), [f"{7 * (3 * 2 * 3 + 1)} verified"] * 4)
+        # Seven forms: along two axes of two layouts in three types, and once at length.
+        self.assertEqual(run.stdout.splitlines(), [f"{7 * (2 * 2 * 3 + 1)} verified"] * 4)
 
 
 if __name__ == "__main__":
