@@ -120,9 +120,18 @@ static bool is_stalled(const struct vitals *ranks, int count, struct moment mome
     return is_anyone_waiting;
 }
 
+static double longest_silence_s(struct moment moment)
+{
+    return fmin(moment.timeout_s, LONGEST_SILENCE_S);
+}
+
 static bool blame_stall(const struct vitals *ranks, int count, struct moment moment,
                         struct mishap *mishap)
 {
+    /* A rank that was lost during a wait has not been silent for quite as long as that wait. */
+    if (find_silent(ranks, count, moment, longest_silence_s(moment) / 2, mishap)) {
+        return true;
+    }
     const struct pulse *last = &ranks[0].pulse;
     const struct pulse *foremost = last;
     for (int rank = 1; rank < count; rank++) {
@@ -151,7 +160,7 @@ static bool blame_stall(const struct vitals *ranks, int count, struct moment mom
 
 bool mishap_find(const struct vitals *ranks, int count, struct moment moment, struct mishap *mishap)
 {
-    if (find_silent(ranks, count, moment, fmin(moment.timeout_s, LONGEST_SILENCE_S), mishap)) {
+    if (find_silent(ranks, count, moment, longest_silence_s(moment), mishap)) {
         return true;
     }
     if (count == 1) {

@@ -61,6 +61,14 @@ TEST(among_gpus_it_is_the_one_that_has_enqueued_least)
     assert_mishap(&scene, MISHAP_HUNG, "rank 1 on a: hung");
 }
 
+TEST(a_rank_that_froze_during_a_wait_is_named_and_not_the_link)
+{
+    struct scene scene = scene_of((struct pulse){.is_inside = true});
+    scene.moment.timeout_s = 30;
+    scene.ranks[1].heard_s = 971;
+    assert_mishap(&scene, MISHAP_SILENT, "rank 1 on a: died, froze");
+}
+
 TEST(the_ranks_of_a_lost_node_are_named_together)
 {
     struct scene scene = scene_of((struct pulse){0});
@@ -101,6 +109,7 @@ int main(void)
         cmocka_unit_test(ranks_that_all_work_for_long_are_left_alone),
         cmocka_unit_test(the_rank_that_the_others_wait_for_has_hung),
         cmocka_unit_test(among_gpus_it_is_the_one_that_has_enqueued_least),
+        cmocka_unit_test(a_rank_that_froze_during_a_wait_is_named_and_not_the_link),
         cmocka_unit_test(the_ranks_of_a_lost_node_are_named_together),
         cmocka_unit_test(a_signal_condemns_only_a_rank_that_was_silent_before_it),
         cmocka_unit_test(the_first_failure_ends_the_job_unless_a_dead_rank_caused_it),
