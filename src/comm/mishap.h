@@ -33,7 +33,7 @@ struct vitals {
 struct moment {
     double now_s;
     double timeout_s;   /* the longest that ranks may wait with none of them getting on */
-    double signalled_s; /* when the watcher was told to stop; NaN if it was not */
+    double signalled_s; /* when the watcher got SIGTERM, which a kill may follow; else NaN */
 };
 
 enum mishap_kind {

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,7 +76,7 @@ static void look_for_mishap(struct watch *watch)
     struct moment *moment = &watch->moment;
     struct mishap mishap;
     moment->timeout_s = watch->orders.timeout_s;
-    if (isnan(moment->signalled_s) && watch->orders.stop_signal() != 0) {
+    if (isnan(moment->signalled_s) && watch->orders.stop_signal() == SIGTERM) {
         moment->signalled_s = moment->now_s;
     }
     if (watch->watched_count > 0 &&

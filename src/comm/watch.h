@@ -15,7 +15,7 @@ struct watch_orders {
     double timeout_s;
 
     /* These two run on the watch's thread. */
-    int (*stop_signal)(void); /* not 0 once the process has been told to stop */
+    int (*stop_signal)(void); /* the one that has told the process to stop, or 0 */
 
     /* Returns the job's exit status. The rank's own thread gets no further than its next call of
      * this file, and the process is killed if the report takes more than a minute. */
