@@ -77,6 +77,10 @@ enum status training_job_configure(struct training_job *job, const struct rank_f
 {
     struct layout layout;
     TRY(rank_flags_lay_out(flags, job->launcher.rank_count, &layout, error));
+    if (flags->timeout_s > 0 && flags->timeout_s < LEAST_RANK_TIMEOUT_S) {
+        return FAIL(error, STATUS_BAD_INPUT, "--rank-timeout must be at least %g s",
+                    LEAST_RANK_TIMEOUT_S);
+    }
     mesh_arrange(job->mesh, &layout);
     job->timeout_s = flags->timeout_s > 0 ? flags->timeout_s : DEFAULT_RANK_TIMEOUT_S;
     instruct_watch(job, job->timeout_s, NULL);

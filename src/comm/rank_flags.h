@@ -9,6 +9,9 @@
 /* As PyTorch waits for NCCL. A save, or a validation on one rank, must fit in it. */
 #define DEFAULT_RANK_TIMEOUT_S 600.0
 
+/* Ranks are heard from only so often, and less would condemn healthy ones. */
+#define LEAST_RANK_TIMEOUT_S 1.0
+
 struct rank_flags {
     int64_t shard;    /* --fsdp */
     int64_t tensor;   /* --tp */

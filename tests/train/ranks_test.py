@@ -55,6 +55,10 @@ class RanksTest(RankResultCases, TrainingTest, MtTrainingTest):
         self.on_ranks(2)
         self.assert_refused(self.sft(*SMALL, "--steps", 1, "--fsdp", 3, status=2), "1 or 2")
 
+    def test_a_timeout_shorter_than_healthy_ranks_can_keep_is_refused(self):
+        run = self.sft(*SMALL, "--steps", 1, "--rank-timeout", 0.01, status=2)
+        self.assert_refused(run, "at least 1 s")
+
     def test_fairseqs_flags_must_agree_with_the_launcher(self):
         line = f'exec "{ASSAY}" "$@" --distributed-rank $OMPI_COMM_WORLD_RANK'
         wrapper = self.write("wrapper", f"#!/bin/sh\n{line}\n")
