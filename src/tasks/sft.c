@@ -8,6 +8,7 @@
 #include "model/weights.h"
 #include "tasks/fit.h"
 #include "text/chat.h"
+#include "train/replicas.h"
 
 enum {
     DEFAULT_MAX_LENGTH = 2048,
@@ -302,6 +303,7 @@ enum status sft_place(struct sft *sft, size_t step_tokens, size_t longest, struc
         .saves_at_end =
             !settings->saves_nothing && (!settings->is_synthetic || settings->save_every > 0),
     };
+    TRY(replicas_check_identity(sft->mesh, sft->loop.identity, error));
     return profile_settings_check(&settings->profile, sft->loop.step_count, error);
 }
 

@@ -86,3 +86,35 @@ enum status replicas_compare(const struct workload *workload, struct optimizer *
     free(prints);
     return status;
 }
+
+static enum status compare_with_first(const char *firsts_line, json_object *identity,
+                                      struct error *error)
+{
+    json_object *firsts = NULL;
+    enum status status = json_parse("the settings of rank 0", firsts_line, &firsts, error);
+    JSON_FOR_EACH (member, firsts) {
+        const char *own = json_to_line(json_get(identity, json_member_key(member)));
+        const char *first = json_to_line(json_member_value(member));
+        if (status == STATUS_OK && !string_equal(own, first)) {
+            status =
+                FAIL(error, STATUS_BAD_INPUT,
+                     "its %s is %s, and that of rank 0 is %s; every rank needs the same flags, "
+                     "and the same files at the same paths",
+                     json_member_key(member), own, first);
+        }
+    }
+    json_object_put(firsts);
+    return status;
+}
+
+enum status replicas_check_identity(struct mesh *mesh, json_object *identity, struct error *error)
+{
+    struct text line = {0};
+    text_append(&line, json_to_line(identity));
+    enum status status = mesh_share(mesh, 0, &line, error);
+    if (status == STATUS_OK && mesh_rank(mesh) > 0) {
+        status = compare_with_first(text_string(&line), identity, error);
+    }
+    text_destroy(&line);
+    return mesh_agree(mesh, status, error);
+}

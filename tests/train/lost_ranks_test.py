@@ -99,6 +99,12 @@ class LostRanksTest(OnRanks, ClusterTest, TrainingTest):
         run = self.sft(*SMALL, status=2)
         self.assertRegex(run.stderr, r"assay: rank 1 on \S+: .*data1.jsonl")
 
+    def test_a_rank_with_other_data_is_refused(self):
+        self.with_data_by_rank()
+        self.data_file(random_samples([12] * 8, 256, seed=1), "data1.jsonl")
+        run = self.sft(*SMALL, status=2)
+        self.assertRegex(run.stderr, r"assay: rank 1 on \S+: its tokenized data is .* of rank 0")
+
     def test_an_error_on_every_rank_is_said_once_and_leaves_no_folder(self):
         self.on_ranks(2)
         run = self.sft(*SMALL, "--data", "absent.jsonl", status=2)

@@ -1,4 +1,5 @@
 #include "tasks/translation/training.h"
+#include "train/replicas.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -307,6 +308,7 @@ enum status mt_training_prepare(struct mt_training *training, struct error *erro
                         &training->progress, error));
     TRY(course_allocate(&training->course, error));
     set_up_loop(training);
+    TRY(replicas_check_identity(training->mesh, training->loop.identity, error));
     TRY(resume(training, error));
     training->loop.hooks = mt_training_hooks(training);
     return profile_settings_check(&settings->profile, training->loop.step_count, error);
