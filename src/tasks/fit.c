@@ -66,44 +66,78 @@ static bool suggest_flags(struct language *language, struct language_plan plan, 
     return true;
 }
 
-static bool suggest_variant(const struct language *language, enum precision precision,
-                            struct tuning tuning, struct language_plan plan, size_t budget_bytes,
-                            struct text *flags)
+/* Another way to train the same model. */
+struct variant {
+    enum precision precision;
+    struct tuning tuning;
+    struct layout layout;
+};
+
+static void spell_variant(const struct language *language, const struct variant *variant,
+                          struct text *flags)
 {
-    struct language variant = {
-        .decoder = decoder_declare_part(language->decoder.config, &tuning, language->compute.mesh)};
-    variant.compute.mesh = language->compute.mesh;
-    variant.compute.device = language->compute.device;
-    variant.compute.type = precision_input_type(precision);
+    if (variant->layout.shard != mesh_layout(language->compute.mesh).shard) {
+        text_format(flags, " --fsdp %d", variant->layout.shard);
+    }
+    if (variant->precision != language->compute.precision) {
+        text_append(flags, " --precision bf16");
+    }
+    if (variant->tuning.lora_rank != language->decoder.tuning.lora_rank) {
+        text_append(flags, " --train lora");
+    }
+}
+
+static bool suggest_variant(const struct language *language, const struct variant *variant,
+                            struct language_plan plan, size_t budget_bytes, struct text *flags)
+{
+    struct mesh *mesh = language->compute.mesh != NULL ? mesh_imagine(&variant->layout, 0) : NULL;
+    struct language trial = {
+        .decoder = decoder_declare_part(language->decoder.config, &variant->tuning, mesh)};
+    trial.compute.mesh = mesh;
+    trial.compute.device = language->compute.device;
+    trial.compute.type = precision_input_type(variant->precision);
     if (language->projection != NULL) {
-        variant.projection = projection_create(&language->projection->design);
+        trial.projection = projection_create(&language->projection->design);
     }
     struct text own = {0};
-    text_append(&own, precision != language->compute.precision ? " --precision bf16" : "");
-    text_append(&own,
-                tuning.lora_rank != language->decoder.tuning.lora_rank ? " --train lora" : "");
-    bool is_found = suggest_flags(&variant, plan, budget_bytes, &own);
+    spell_variant(language, variant, &own);
+    bool is_found = suggest_flags(&trial, plan, budget_bytes, &own);
     if (is_found) {
         text_separate(flags, ", or with");
         text_append(flags, text_string(&own));
     }
     text_destroy(&own);
-    language_destroy(&variant);
+    language_destroy(&trial);
+    mesh_destroy(mesh);
     return is_found;
 }
 
+/* A projector cannot be sharded, nor a model that generates its own data. */
+static bool can_shard(const struct language *language)
+{
+    return language->projection == NULL &&
+           (language->training != NULL || language->held_out != NULL);
+}
+
+/* Sharding changes nothing that is learnt, so it comes before LoRA and a lower precision. */
 static void suggest(const struct language *language, struct language_plan plan, size_t budget_bytes,
                     struct text *flags)
 {
-    enum precision precision = language->compute.precision;
-    struct tuning tuning = language->decoder.tuning;
-    bool is_found = suggest_variant(language, precision, tuning, plan, budget_bytes, flags);
-    if (tuning.trains_weights) {
-        tuning = (struct tuning){.lora_rank = SUGGESTED_RANK};
-        is_found |= suggest_variant(language, precision, tuning, plan, budget_bytes, flags);
+    struct variant variant = {language->compute.precision, language->decoder.tuning,
+                              mesh_layout(language->compute.mesh)};
+    int most_shards = variant.layout.rank_count / variant.layout.tensor;
+    bool is_found = suggest_variant(language, &variant, plan, budget_bytes, flags);
+    if (can_shard(language) && variant.layout.shard < most_shards) {
+        variant.layout.shard = most_shards;
+        is_found |= suggest_variant(language, &variant, plan, budget_bytes, flags);
     }
-    if (!is_found && precision != PRECISION_BF16) {
-        suggest_variant(language, PRECISION_BF16, tuning, plan, budget_bytes, flags);
+    if (variant.tuning.trains_weights) {
+        variant.tuning = (struct tuning){.lora_rank = SUGGESTED_RANK};
+        is_found |= suggest_variant(language, &variant, plan, budget_bytes, flags);
+    }
+    if (!is_found && variant.precision != PRECISION_BF16) {
+        variant.precision = PRECISION_BF16;
+        suggest_variant(language, &variant, plan, budget_bytes, flags);
     }
 }
 

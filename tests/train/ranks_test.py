@@ -55,6 +55,13 @@ class RanksTest(RankResultCases, TrainingTest, MtTrainingTest):
         self.on_ranks(2)
         self.assert_refused(self.sft(*SMALL, "--steps", 1, "--fsdp", 3, status=2), "1 or 2")
 
+    def test_ranks_that_have_no_room_are_told_of_fsdp(self):
+        self.on_ranks(2)
+        words = ["--preset", "tiny", "--synthetic", "--steps", 1, "--max-length", 64]
+        words += ["--batch-tokens", 1 << 30, "--micro-batch-tokens", 1 << 30]
+        run = self.sft(*words, status=2)
+        self.assertRegex(run.stderr, r"does not fit.* with --fsdp 2 --micro-batch-tokens \d+")
+
     def test_a_timeout_shorter_than_healthy_ranks_can_keep_is_refused(self):
         run = self.sft(*SMALL, "--steps", 1, "--rank-timeout", 0.01, status=2)
         self.assert_refused(run, "at least 1 s")
