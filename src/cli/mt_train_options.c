@@ -10,7 +10,9 @@ static const char *const optimizer_names[] = {"adam", NULL};
 
 /* Where fairseq's choices all come to the same here. */
 static const char *const transport_names[] = {"nccl", "gloo", "mpi", NULL};
-static const char *const reduction_names[] = {"pytorch_ddp", "c10d", "legacy_ddp", "no_c10d", NULL};
+static const char *const reduction_names[] = {
+    "pytorch_ddp", "c10d", "legacy_ddp", "no_c10d", [REDUCTION_FULLY_SHARDED] = "fully_sharded",
+    NULL};
 
 const struct option mt_train_options[] = {
     /* Data */
@@ -185,7 +187,7 @@ const struct option mt_train_options[] = {
     {"distributed-backend", OPTION_CHOICE, FIELD(device.transport), NULL, NULL, transport_names,
      "not used: GPUs talk through NCCL, and CPUs through MPI"},
     {"ddp-backend", OPTION_CHOICE, FIELD(device.reduction), NULL, NULL, reduction_names,
-     "all give the same sums; for fully_sharded, give --fsdp N"},
+     "all give the same sums; fully_sharded needs --fsdp N"},
     {"distributed-no-spawn", OPTION_FLAG, FIELD(device.spawns_nothing), NULL, NULL, NULL,
      "start no other process, which always holds"},
     {"fuse", OPTION_LIST, FIELD(fuse), "LIST", "all", NULL, FUSE_HELP},

@@ -79,6 +79,9 @@ class RanksTest(RankResultCases, TrainingTest, MtTrainingTest):
         self.on_ranks(2)
         run = self.train(*words, "--distributed-rank", 0, status=2)
         self.assert_refused(run, "--distributed-rank is 0, and this is rank 1")
+        words[words.index("no_c10d")] = "fully_sharded"
+        self.assert_refused(self.train(*words, status=2), "needs --fsdp N")
+        self.assertEqual(self.train(*words, "--fsdp", 2).result["environment"]["layout"]["fsdp"], 2)
 
 
 class EightGpusTest(ClusterTest, GpuNodeTest):

@@ -173,6 +173,11 @@ static enum status check_ranks(const struct mt_settings *settings, const struct 
                     "mpirun or srun numbers the ranks",
                     device->rank, launcher->rank);
     }
+    TRY(refuse_if(device->reduction == REDUCTION_FULLY_SHARDED && settings->ranks.shard == 1 &&
+                      launcher->rank_count > 1,
+                  "--ddp-backend fully_sharded needs --fsdp N, the ranks that shard one copy of "
+                  "the model; fairseq's choice is all of them",
+                  error));
     return refuse_if(settings->ranks.tensor > 1 || settings->ranks.context > 1,
                      "--tp and --cp are for decoders; a translator can be trained data parallel, "
                      "with or without --fsdp",

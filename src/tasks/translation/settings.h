@@ -132,6 +132,10 @@ struct save_flags {
     int64_t averaged_epochs;
 };
 
+enum {
+    REDUCTION_FULLY_SHARDED = 4, /* the choices of --ddp-backend before it are all the same here */
+};
+
 struct device_flags {
     const char *choice;
     bool wants_cpu;
