@@ -9,6 +9,18 @@
 /* What CUDA, cuBLASLt and a stream's workspace hold on a recent card, before any model. */
 #define IMAGINED_CONTEXT_BYTES (700.0 * MIB)
 
+/* NCCL's buffers for one communicator, as measured between four ranks on an H200. */
+#define IMAGINED_COMMUNICATOR_BYTES (450.0 * MIB)
+
+static double imagine_context_bytes(struct layout layout)
+{
+    double bytes = IMAGINED_CONTEXT_BYTES;
+    for (enum axis axis = 0; axis < AXIS_COUNT; axis++) {
+        bytes += layout_transmits(&layout, axis) ? IMAGINED_COMMUNICATOR_BYTES : 0;
+    }
+    return bytes;
+}
+
 /* A GPU's budget does not shrink from one survey to the next. The kernels that the sweep has loaded
  * meanwhile are what the reserve is for, and a run is accepted before it loads any. */
 static enum status survey_room(const struct sweep *sweep, struct room *room, struct error *error)
@@ -16,7 +28,7 @@ static enum status survey_room(const struct sweep *sweep, struct room *room, str
     const struct compute *compute = sweep->job->compute;
     bool is_cpu = compute_is_cpu(compute);
     double earlier_budget_bytes = is_cpu ? 0 : room->budget_bytes;
-    *room = (struct room){INFINITY, IMAGINED_CONTEXT_BYTES, INFINITY};
+    *room = (struct room){INFINITY, imagine_context_bytes(mesh_layout(compute->mesh)), INFINITY};
     if (sweep->imagined.name == NULL) {
         size_t budget_bytes = 0;
         TRY(fit_budget(compute, &budget_bytes, error));

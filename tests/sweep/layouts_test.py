@@ -54,6 +54,10 @@ class LayoutTest(OnRanks, SweepTest):
         saved_gib = 18 * PARAMETERS * (1 / 8 - 1 / 16) / GIB
         self.assertAlmostEqual((memory[0] - memory[1]) / saved_gib, 1, delta=0.01)
 
+        # Shards and replicas have a communicator each.
+        (plan,) = run.select("measurements", "sweep.planned_memory", "tp=1,cp=1,fsdp=8")
+        self.assertIn(f"context {(700 + 2 * 450) / 1024:.3g}", plan["detail"])
+
     def test_time_follows_the_card_and_the_measured_bandwidth(self):
         model = [*MODEL, "--memory", "200GiB"]
         run = self.plan(*model, "--fabric", self.fabric_run(a=400, a_b=50), "--mfu", "40")
