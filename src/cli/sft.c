@@ -61,6 +61,7 @@ const struct command sft_command = {
         "assay sft --model run/model --eval-data held-out.jsonl --steps 0\n"
         "assay sft --preset qwen3-1.7b --synthetic --steps 20 --no-save\n"
         "assay sft --model Qwen/Qwen3-8B --train projector --encoder rna-bert --data rna.fasta\n"
+        "mpirun -np 8 assay sft --model Qwen/Qwen3-8B --data chats.jsonl --fsdp 8\n"
         "assay sft --resume run\n",
     .options = sft_options,
     .output_options = output_options,

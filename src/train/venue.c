@@ -232,7 +232,11 @@ enum status venue_plan_peak(struct venue *venue, size_t arena_bytes, struct prog
     }
     free(all);
     if (status == STATUS_OK && mesh != NULL) {
-        progress_say(progress, "a rank will take up to %.3g GiB, of which %.3g are in use already",
+        struct layout layout = mesh_layout(mesh);
+        progress_say(progress,
+                     "%d ranks with --fsdp %d --tp %d --cp %d; each will take up to %.3g GiB, of "
+                     "which %.3g are in use already",
+                     layout.rank_count, layout.shard, layout.tensor, layout.context,
                      venue->peak.total_bytes / GIB, venue->peak.context_bytes / GIB);
     }
     return status;

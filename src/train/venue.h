@@ -54,7 +54,7 @@ double venue_memory_in_use_bytes(const struct venue *venue);
 
 /* Foresees the most memory that a rank will have in use: its arena, which is yet to be allocated,
  * and all that it holds already, such as the driver's context and NCCL's buffers. Every rank calls
- * it, and several say the figure. */
+ * it, and several say their layout and the figure. */
 enum status venue_plan_peak(struct venue *venue, size_t arena_bytes, struct progress *progress,
                             struct error *error);
 

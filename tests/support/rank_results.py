@@ -24,7 +24,9 @@ class RankResultCases(OnRanks):
         self.assertEqual(run.value("train.peak_memory"), max(by_rank(run, "rank.peak_memory")))
         peak = run.value("train.planned_peak_memory", "job")
         self.assertGreater(peak, run.value("train.planned_memory"))
-        self.assertIn(f"a rank will take up to {peak:.3g} GiB", run.stderr)
+        self.assertIn(
+            f"2 ranks with --fsdp 1 --tp 1 --cp 1; each will take up to {peak:.3g} GiB", run.stderr
+        )
         self.assertEqual(len(run.select("gates", "rank.slowdown")), 2)
 
         # Between two ranks, an all-reduce sends each gradient once. Tensors have gaps between them.
