@@ -19,7 +19,7 @@ static const struct {
 };
 
 /* `scratch` has room for two messages. What they hold does not matter. */
-static enum status rehearse(struct mesh *mesh, char *scratch, struct error *error)
+static enum status rehearse(struct mesh *mesh, void *scratch, struct error *error)
 {
     for (size_t index = 0; index < COUNT_OF(repertoire); index++) {
         enum axis axis = repertoire[index].axis;
@@ -28,7 +28,7 @@ static enum status rehearse(struct mesh *mesh, char *scratch, struct error *erro
             .collective = repertoire[index].collective,
             .type = ELEMENT_FP32,
             .send = scratch,
-            .receive = scratch + MESSAGE_BYTES,
+            .receive = (char *)scratch + MESSAGE_BYTES,
             .part_length = MESSAGE_BYTES / sizeof(float) / (size_t)mesh_size(mesh, axis),
         };
         if (args.communicator != NULL) {
