@@ -39,8 +39,7 @@ static enum status store(struct stream *stream, const struct paged_store_args *a
     const struct paged_cache *cache = &args->cache;
     const struct attention_shape *shape = &cache->shape;
     TRY(check(stream->device, cache, error));
-    size_t element_count = args->token_count * shape->key_heads * shape->head_size;
-#pragma omp parallel for num_threads(threads_for(stream, element_count))
+#pragma omp parallel for num_threads(threads_for(stream, args->token_count * args->keys.stride))
     for (size_t token = 0; token < args->token_count; token++) {
         for (size_t head = 0; head < shape->key_heads && args->slots[token] >= 0; head++) {
             size_t slot = (size_t)args->slots[token];

@@ -130,8 +130,8 @@ static void sample_row(const struct sample_args *args, size_t row)
 enum status sample_rows(struct stream *stream, const struct sample_args *args, struct error *error)
 {
     (void)error;
-    int thread_count = threads_for(stream, args->row_count * args->width);
-#pragma omp parallel for schedule(dynamic) num_threads(thread_count)
+#pragma omp parallel for schedule(dynamic)                                                         \
+    num_threads(threads_for(stream, args->row_count * args->width))
     for (size_t row = 0; row < args->row_count; row++) {
         sample_row(args, row);
     }
