@@ -29,6 +29,9 @@ struct matmul_args {
     const void *left;
     const void *right;
     void *output;
+
+    /* Nothing has written `right` since before the stream's last copy, so it may be read early. */
+    bool right_is_settled;
 };
 
 struct matmul_ops {

@@ -163,7 +163,10 @@ enum status compute_check_precision(const struct compute *compute, struct error 
 enum status compute_multiply(struct compute *compute, struct matmul_shape shape, const void *left,
                              const void *right, void *output, struct error *error)
 {
-    struct matmul_args args = {.left = left, .right = right, .output = output};
+    struct matmul_args args = {.left = left,
+                               .right = right,
+                               .output = output,
+                               .right_is_settled = compute->weights_are_settled};
     TRY(find_plan(compute, &shape, &args.plan, error));
     timeline_begin(compute->stream, cost_of_matmul(&shape));
     enum status status = compute->device->matmul.run(compute->stream, &args, error);

@@ -27,6 +27,7 @@ struct compute {
 
     enum precision precision; /* fp32, tf32, bf16 or fp16 */
     enum element_type type;   /* of activations, and of the weights that products read */
+    bool weights_are_settled; /* every product meanwhile has matmul_args.right_is_settled */
 
     /* Tensors pass through these on their way to and from files. */
     void *host_staging;

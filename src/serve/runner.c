@@ -320,7 +320,10 @@ enum status runner_launch(struct runner *runner, const struct embedded_rows *emb
     TRY(compute->device->runtime.event_record(compute->stream, flight->start, error));
     TRY(compute_copy(compute, runner->tables, flight->tables,
                      step_tables_size_bytes(&draft->shape, draft->list_length), error));
-    TRY(enqueue_or_replay(&step, error));
+    compute->weights_are_settled = true; /* by that copy */
+    enum status status = enqueue_or_replay(&step, error);
+    compute->weights_are_settled = false;
+    TRY(status);
     TRY(compute_copy(compute, flight->draws.tokens, runner->draws.tokens, tokens_bytes, error));
     if (draft->wants_alternatives) {
         TRY(compute_copy(compute, flight->draws.alternatives, runner->draws.alternatives,

@@ -92,7 +92,7 @@ static struct buffer multiply(struct rig *rig, const struct operands *operands,
     memcpy(output.host, operands->before.host, output.size_bytes);
     buffer_upload(rig, &output);
     struct matmul_args args = {plan, variant, operands->left.device, operands->right.device,
-                               output.device};
+                               .output = output.device};
     assert_ok(rig->device->matmul.run(rig->stream, &args, &error));
     buffer_download(rig, &output);
     return output;

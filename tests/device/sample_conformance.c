@@ -34,6 +34,8 @@ static const struct sample_rule rules[] = {
     {.temperature = 0.01F, .top_p = 0.95F, .alternative_count = 1},
     {.temperature = 3, .top_k = 5000, .top_p = 0.5F},
     {.temperature = 1, .top_p = 0},
+    {.temperature = 0.8F, .top_p = 1},
+    {.temperature = 5, .top_p = 1},
 };
 
 static double draw_logit(struct trial *trial, enum row_kind kind, size_t column)
@@ -250,7 +252,7 @@ static void check_sample(struct rig *rig, enum element_type type, struct extent 
 static void each_row_draws_by_its_own_rule(void **state)
 {
     static const struct extent extents[] = {
-        {70, 5}, {700, 100}, {140, 264}, {70, 1001}, {20, 8200}, {10, 151936},
+        {84, 5}, {840, 100}, {168, 264}, {84, 1001}, {42, 8200}, {24, 12301}, {12, 151936},
     };
     for (size_t index = 0; index < COUNT_OF(extents) * COUNT_OF(sublayer_types); index++) {
         check_sample(*state, sublayer_types[index % COUNT_OF(sublayer_types)],

@@ -80,7 +80,8 @@ static void run_product(struct trial *trial, const struct matmul_shape *shape,
     }
     expect_product(shape, left, right, string_equal(trial->rig->backend->kind, "gpu"), output);
     trial_run(trial, launch_product,
-              &(struct matmul_args){plan, 0, left->device, right->device, output->device});
+              &(struct matmul_args){plan, 0, left->device, right->device, output->device,
+                                    .right_is_settled = shape->rows % 2 == 1});
 }
 
 /* Only a widened product promises the same bits for any number of threads. */
@@ -187,8 +188,8 @@ static void fp16_products_keep_fp32_sums(void **state)
 static void a_few_rows_meet_a_whole_weight(void **state)
 {
     static const struct size few[] = {
-        {1, 2048, 2048}, {1, 40, 6144},  {2, 17000, 64},
-        {3, 192, 1536},  {8, 264, 2056}, {9, 64, 576},
+        {1, 2048, 2048}, {1, 40, 6144},  {2, 17000, 64}, {3, 192, 1536},
+        {1, 1608, 4104}, {4, 264, 2056}, {8, 72, 2040},  {9, 64, 576},
     };
     for (size_t index = 0; index < 2 * COUNT_OF(few); index++) {
         struct matmul_shape shape = {

@@ -28,7 +28,18 @@ __device__ inline void start_chunk_copy(uint32_t target, const void *source, boo
                  : "memory");
 }
 
-/* The same for one float. */
+/* The same, and its line is the first to leave the cache. */
+__device__ inline void start_streaming_copy(uint32_t target, const void *source, bool is_inside)
+{
+    uint64_t policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;"
+                 :
+                 : "r"(target), "l"(source), "r"(is_inside ? 16 : 0), "l"(policy)
+                 : "memory");
+}
+
+/* As start_chunk_copy, for one float. */
 __device__ inline void start_float_copy(uint32_t target, const float *source, bool is_inside)
 {
     asm volatile("{ .reg .pred ignore; setp.eq.u32 ignore, %2, 0;"

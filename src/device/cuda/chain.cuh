@@ -56,5 +56,10 @@ status launch_chained(void (*kernel)(Parameters...), grid grid, stream *stream, 
     cudaLaunchConfig_t config = {grid.blocks,  grid.block_threads, grid.shared_bytes,
                                  cuda->handle, &chaining,          is_chained ? 1U : 0U};
     TRY(cuda_select(stream->device, error));
+    if (grid.shared_bytes > 0) {
+        TRY(cuda_check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                            static_cast<int>(grid.shared_bytes)),
+                       "reserve shared memory", error));
+    }
     return cuda_check(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel", error);
 }

@@ -54,21 +54,27 @@ struct partial_output {
     float sum = 0;         /* of the weights, which are relative to the peak */
     floats<PACK> values = {};
 
-    __device__ void join(const partial_output &other)
-    {
-        float raised = fmaxf(peak, other.peak);
-        float own_factor = exp2f(peak - raised);
-        float other_factor = exp2f(other.peak - raised);
-        peak = raised;
-        sum = sum * own_factor + other.sum * other_factor;
-        values = values * own_factor + other.values * other_factor;
-    }
-
     __device__ floats<PACK> finished() const
     {
         return values * (1 / sum);
     }
 };
+
+template <int COUNT> __device__ partial_output join_all(const partial_output (&parts)[COUNT])
+{
+    partial_output joined;
+#pragma unroll
+    for (const partial_output &part : parts) {
+        joined.peak = fmaxf(joined.peak, part.peak);
+    }
+#pragma unroll
+    for (const partial_output &part : parts) {
+        float factor = exp2f(part.peak - joined.peak);
+        joined.sum += part.sum * factor;
+        joined.values = joined.values + part.values * factor;
+    }
+    return joined;
+}
 
 /* paged_fp32.cu and paged_attention.cu. They take arguments that paged_cache.cu has checked. */
 status attend_paged_fp32(stream *stream, const paged_attention_args &args, error *error);

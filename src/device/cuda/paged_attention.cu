@@ -16,6 +16,7 @@ namespace
 
 constexpr int WARPS = TILE_ROWS / FRAGMENT;
 constexpr int STAGES = 2;         /* steps that are in shared memory or on their way */
+constexpr int EARLY_STEPS = 4;    /* that a small grid asks the cache for before its turn */
 constexpr int BLOCKS_AT_ONCE = 2; /* on a multiprocessor, with the largest heads */
 constexpr int PACK = partial_output::PACK;
 
@@ -148,7 +149,7 @@ template <typename Variant> struct attender {
     }
 
     /* Leaves each warp's softmax in its share of `results`. `located` are the first steps' rows. */
-    __device__ void step_through_keys(const unsigned (&located)[STAGES]) const
+    __device__ void step_through_keys(const unsigned (&located)[EARLY_STEPS]) const
     {
         start_query_copy();
 #pragma unroll
@@ -156,8 +157,8 @@ template <typename Variant> struct attender {
             start_step_copy(stage, located[stage]);
         }
         int first_row = has_few_rows() ? 0 : warp() * FRAGMENT;
-        const int limits[] = {work.keys_seen_by(first_row + matrix_row(0)),
-                              work.keys_seen_by(first_row + matrix_row(1))};
+        const int limits[] = {min(work.keys_seen_by(first_row + matrix_row(0)), work.end_key),
+                              min(work.keys_seen_by(first_row + matrix_row(1)), work.end_key)};
         running_softmax<FRAGMENT, HEAD_SIZE> softmax(partial_output().peak);
         int stage = 0;
 #pragma unroll 1
@@ -213,14 +214,15 @@ template <typename Variant> struct attender {
 
     __device__ partial_output join_warps(int row, int column) const
     {
-        partial_output result = shared.results[row].pack(column);
-        if (has_few_rows()) {
-#pragma unroll
-            for (int other = 1; other < WARPS; other++) {
-                result.join(shared.results[other * FRAGMENT + row].pack(column));
-            }
+        if (!has_few_rows()) {
+            return shared.results[row].pack(column);
         }
-        return result;
+        partial_output parts[WARPS];
+#pragma unroll
+        for (int other = 0; other < WARPS; other++) {
+            parts[other] = shared.results[other * FRAGMENT + row].pack(column);
+        }
+        return join_all(parts);
     }
 
     __device__ void write_output(int row, int column, const partial_output &result) const
@@ -251,11 +253,7 @@ template <typename Variant> struct attender {
                     parts[split] = partials[row * gridDim.y + split].pack(column);
                 }
             }
-#pragma unroll
-            for (int split = 1; split < MOST_SPLITS; split++) {
-                parts[0].join(parts[split]);
-            }
-            write_output(row, column, parts[0]);
+            write_output(row, column, join_all(parts));
         });
     }
 };
@@ -271,13 +269,14 @@ __global__ void __launch_bounds__(Variant::THREADS, Variant::HEAD_SIZE == 128 ? 
     const task work(args, mark_count);
     const attender<Variant> block = {args, work, paged_context(args, work.sequence, work.key_head),
                                      shared_storage<storage<Variant>>()};
-    unsigned located[STAGES];
+    unsigned located[EARLY_STEPS];
 #pragma unroll
-    for (int stage = 0; stage < STAGES; stage++) {
-        located[stage] = block.locate(work.first_key + stage * STEP_KEYS);
-        if (gridDim.y > 1) {
-            block.prefetch_step(located[stage]);
-        }
+    for (int step = 0; step < EARLY_STEPS; step++) {
+        located[step] = block.locate(work.first_key + step * STEP_KEYS);
+    }
+#pragma unroll
+    for (int step = 0; step < EARLY_STEPS && gridDim.y > 1; step++) {
+        block.prefetch_step(located[step]);
     }
     await_earlier_kernels();
     if (work.is_empty()) {
@@ -299,10 +298,6 @@ status launch_attention(stream *stream, const paged_attention_args &args, error 
 {
     auto kernel = paged_attention_kernel<Variant>;
     schedule work(args, BLOCKS_AT_ONCE * multiprocessor_count(stream));
-    TRY(cuda_select(stream->device, error));
-    TRY(cuda_check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                        sizeof(storage<Variant>)),
-                   "reserve shared memory for attention", error));
     return launch_chained(
         kernel, {work.blocks, Variant::THREADS, sizeof(storage<Variant>)}, stream, error, args,
         work.mark_count, workspace_of<partial_row<Variant::HEAD_SIZE>>(stream), tickets_of(stream));

@@ -43,13 +43,14 @@ __global__ void __launch_bounds__(THREADS) paged_fp32_kernel(paged_attention_arg
         auto values = load<PACK>(static_cast<const float *>(args.cache.values) + index + offset);
         float score = lanes_sum<LANES>(dot(query, widen(keys))) *
                       (attention::SCORE_SCALE<HEAD_SIZE> * attention::LOG2_E);
-        result.join({key < key_count ? score : -INFINITY, 1, widen(values)});
+        result = join_all({result, {key < key_count ? score : -INFINITY, 1, widen(values)}});
     }
     memcpy(of_thread[threadIdx.x], &result, sizeof result);
     __syncthreads();
     if (threadIdx.x < LANES) {
         for (unsigned team = 1; team < TEAMS; team++) {
-            result.join(same_bits<partial_output>(of_thread[team * LANES + threadIdx.x]));
+            result = join_all(
+                {result, same_bits<partial_output>(of_thread[team * LANES + threadIdx.x])});
         }
         store(own_pack(args.output), result.finished());
     }

@@ -50,7 +50,8 @@ struct task {
         key_head = static_cast<int>(blockIdx.x % key_heads);
         find_tile(args, blockIdx.x / key_heads, mark_count);
         int key_count = row_count > 0 ? keys_seen_by(row_count - 1) : 0;
-        int span = STEP_KEYS * max(1, divide(key_count, STEP_KEYS * static_cast<int>(gridDim.y)));
+        int span = FRAGMENT * max(STEP_KEYS / FRAGMENT,
+                                  divide(key_count, FRAGMENT * static_cast<int>(gridDim.y)));
         split_count = divide(key_count, span);
         first_key = static_cast<int>(blockIdx.y) * span;
         end_key = min(first_key + span, key_count);

@@ -3,14 +3,19 @@
  * Top-k comes down to a least logit, which is found a byte of its rank at a time. Top-p needs no
  * threshold. If the winner of the race is not among the tokens that stay, then neither is any that
  * is as unlikely, and the race is run again without them. Every token's wait is the same each time,
- * so the first winner that stays is the draw. That takes about 1 - ln(p) races. */
+ * so the first winner that stays is the draw. That takes about 1 - ln(p) races.
+ *
+ * Where rows are few and long, one with no limit, ban or alternative is cut into slices. A block
+ * draws from each, and the last to finish takes the best of those draws. */
 #include "device/cuda/chain.cuh"
+#include "device/cuda/grid_sum.cuh"
 #include "device/cuda/logits.cuh"
 
 namespace
 {
 
 constexpr unsigned MOST_THREADS = 1024;
+constexpr unsigned LEAST_SLICE = 4096;
 constexpr unsigned DIGIT_BITS = 8;
 constexpr unsigned DIGIT_COUNT = 1U << DIGIT_BITS;
 
@@ -25,10 +30,16 @@ __device__ standing block_best(standing own)
                         [](standing left, standing right) { return max(left, right); });
 }
 
+__device__ bool is_greedy(const sample_rule &rule)
+{
+    return rule.temperature == 0 || rule.top_k == 1;
+}
+
 /* The whole block calls each function. */
 template <typename Element, unsigned Count> struct sampler {
     Element *logits;
     unsigned width;
+    unsigned first_id; /* of a slice, from which its other ids count */
     sample_rule rule;
     standing own_best;  /* of the packs that fall to this thread; 0 if none does */
     standing likeliest; /* of the row */
@@ -183,23 +194,23 @@ template <typename Element, unsigned Count> struct sampler {
         return block_sum(sum);
     }
 
-    /* The token with the most weight / wait. A wait is above its uniform number, which rules most
-     * tokens out before the logarithm. */
-    __device__ unsigned race(float least) const
+    /* The token with the most weight / wait, and that pace. A wait is above its uniform number,
+     * which rules most tokens out before the logarithm. */
+    __device__ standing race(float least) const
     {
         uint64_t draw_seed = random_word(rule.seed, rule.position);
         unsigned leader = id_of(likeliest);
-        float lead = 1 / -log1pf(-sample_uniform(draw_seed, leader));
+        float lead = 1 / -log1pf(-sample_uniform(draw_seed, first_id + leader));
         for_each_from(least, [&](unsigned id, float logit) {
             float weight = weight_of(logit);
-            float uniform = sample_uniform(draw_seed, id);
+            float uniform = sample_uniform(draw_seed, first_id + id);
             if (weight > lead * uniform) {
                 float pace = weight / -log1pf(-uniform);
                 leader = pace > lead ? id : leader;
                 lead = fmaxf(lead, pace);
             }
         });
-        return id_of(block_best(standing_of(lead, leader)));
+        return block_best(standing_of(lead, leader));
     }
 
     __device__ float logit_of(unsigned id) const
@@ -209,13 +220,13 @@ template <typename Element, unsigned Count> struct sampler {
 
     __device__ unsigned draw() const
     {
-        if (rule.temperature == 0 || rule.top_k == 1) {
+        if (is_greedy(rule)) {
             return id_of(likeliest);
         }
         float least = rule.top_k > 0 ? least_of_top_k() : -INFINITY;
         float limit = rule.top_p < 1 ? rule.top_p * weight_from(least) : INFINITY;
         for (;;) {
-            unsigned winner = race(least);
+            unsigned winner = id_of(race(least));
             if (rule.top_p >= 1 || !(logit_of(winner) < value_of(likeliest))) {
                 return winner;
             }
@@ -227,16 +238,70 @@ template <typename Element, unsigned Count> struct sampler {
     }
 };
 
+template <typename Element> struct slice_result {
+    normaliser<Element> softmax;
+    float largest = -INFINITY;
+    float pace = 1; /* of the draw, with weights relative to the slice's likeliest */
+    unsigned id = ~0U;
+};
+
+/* `results` and `ticket` are the row's. */
 template <typename Element, unsigned Count>
-__global__ void __launch_bounds__(MOST_THREADS) sample_kernel(sample_args args)
+__device__ void draw_in_slices(const sampler<Element, Count> &row, slice_result<Element> *results,
+                               unsigned *ticket, sampled_token *token)
+{
+    unsigned pack_count = row.width / Count;
+    unsigned first = static_cast<size_t>(pack_count) * blockIdx.y / gridDim.y * Count;
+    unsigned end = static_cast<size_t>(pack_count) * (blockIdx.y + 1) / gridDim.y * Count;
+    sampler<Element, Count> slice = {row.logits + first, end - first, first, row.rule, 0, 0};
+    normaliser<Element> softmax = slice.survey();
+    standing drawn =
+        is_greedy(row.rule) ? standing_of(1, id_of(slice.likeliest)) : slice.race(-INFINITY);
+    if (threadIdx.x == 0) {
+        results[blockIdx.y] = {softmax, value_of(slice.likeliest), value_of(drawn),
+                               first + id_of(drawn)};
+    }
+    if (!arrives_last(ticket, gridDim.y)) {
+        return;
+    }
+    slice_result<Element> own =
+        threadIdx.x < gridDim.y ? results[threadIdx.x] : slice_result<Element>();
+    own.softmax.merge_block();
+    float score = is_greedy(row.rule)
+                      ? own.largest
+                      : (own.largest - own.softmax.maximum) / row.rule.temperature + logf(own.pace);
+    unsigned id = id_of(block_best(standing_of(fmaxf(score, -INFINITY), own.id)));
+    if (threadIdx.x == 0) {
+        *token = {static_cast<int32_t>(id), -own.softmax.loss(row.logit_of(id))};
+    }
+}
+
+/* The grid is [rows][slices]. */
+template <typename Element, unsigned Count>
+__global__ void __launch_bounds__(MOST_THREADS)
+    sample_kernel(sample_args args, slice_result<Element> *results, unsigned *tickets)
 {
     take_turn_in_chain();
+    const sample_rule rule = args.rules[blockIdx.x];
     sampler<Element, Count> row = {static_cast<Element *>(args.logits) + blockIdx.x * args.width,
-                                   static_cast<unsigned>(args.width), args.rules[blockIdx.x], 0, 0};
+                                   static_cast<unsigned>(args.width),
+                                   0,
+                                   rule,
+                                   0,
+                                   0};
+    bool has_limit = !is_greedy(rule) && (rule.top_k > 0 || rule.top_p < 1);
+    if (gridDim.y > 1 && !has_limit && rule.banned_count == 0 && rule.alternative_count == 0) {
+        draw_in_slices(row, results + blockIdx.x * gridDim.y, tickets + blockIdx.x,
+                       args.tokens + blockIdx.x);
+        return;
+    }
+    if (blockIdx.y > 0) {
+        return;
+    }
     normaliser<Element> softmax = row.survey();
     row.list_alternatives(softmax, args.alternatives + blockIdx.x * SAMPLE_MOST_ALTERNATIVES);
-    if (row.rule.banned_count > 0) {
-        row.ban(args.banned_ids + row.rule.first_banned);
+    if (rule.banned_count > 0) {
+        row.ban(args.banned_ids + rule.first_banned);
     }
     unsigned id = row.draw();
     if (threadIdx.x == 0) {
@@ -266,8 +331,12 @@ status cuda_sample(stream *stream, const sample_args *args, error *error)
         bool has_packs = are_aligned({args->logits}) && args->width % PACK == 0;
         size_t pack_count = has_packs ? args->width / PACK : args->width;
         unsigned threads = block_threads_for(divide_up(pack_count, BATCH_PACKS), MOST_THREADS);
+        size_t slices =
+            std::min(multiprocessor_count(stream) / args->row_count, args->width / LEAST_SLICE);
+        grid grid = {dim3(args->row_count, std::max<size_t>(slices, 1)), threads, 0};
         return launch_chained(has_packs ? sample_kernel<Element, PACK> : sample_kernel<Element, 1>,
-                              {dim3(args->row_count), threads, 0}, stream, error, *args);
+                              grid, stream, error, *args,
+                              workspace_of<slice_result<Element>>(stream), tickets_of(stream));
     });
 }
 
