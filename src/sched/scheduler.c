@@ -19,6 +19,7 @@ struct sequence {
     size_t computed;
     bool is_running;
     bool was_preempted;
+    bool is_prefilled;
     struct share *shares[SCHEDULER_MOST_PLANS]; /* in each open plan, or NULL */
 
     int32_t *blocks;
@@ -115,6 +116,7 @@ struct sequence *scheduler_add(struct scheduler *scheduler, const struct schedul
     sequence->owner = request->owner;
     sequence->length = request->prompt_length;
     sequence->most_length = request->most_length;
+    sequence->is_prefilled = request->is_prefilled;
     sequence->blocks = memory_resize(NULL, most_blocks, sizeof *sequence->blocks);
     sequence->hashes = memory_resize(NULL, most_blocks, sizeof *sequence->hashes);
     TAILQ_INSERT_TAIL(&scheduler->waiting, sequence, neighbours);
@@ -299,6 +301,7 @@ static void plan_waiting(struct scheduler *scheduler)
             return;
         }
         if (!sequence->was_preempted) {
+            sequence->computed = sequence->is_prefilled ? sequence->length - 1 : sequence->computed;
             counts->prompt_tokens += sequence->length;
             counts->cached_tokens += sequence->computed;
         }

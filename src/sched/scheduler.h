@@ -36,6 +36,7 @@ struct scheduler_request {
     size_t prompt_length;
     size_t most_length; /* with its output; above `prompt_length` */
     void *owner;        /* not NULL */
+    bool is_prefilled;  /* all but its prompt's last token is computed elsewhere, once */
 };
 
 /* One sequence's part of a step: `token_count` tokens from position `first` on. */

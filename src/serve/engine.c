@@ -106,6 +106,11 @@ void engine_destroy(struct engine *engine)
     free(engine);
 }
 
+struct runner *engine_runner(struct engine *engine)
+{
+    return &engine->runner;
+}
+
 size_t engine_most_length(const struct engine *engine)
 {
     return engine->most_length;
@@ -148,7 +153,8 @@ enum status engine_add(struct engine *engine, const struct engine_request *reque
     TRY(engine_check(engine, request, error));
     struct generation *generation =
         generation_create(request, engine->runner.decoder->config, engine->most_length);
-    struct scheduler_request lengths = {generation->length, generation->most_length, generation};
+    struct scheduler_request lengths = {generation->length, generation->most_length,
+                                        .owner = generation};
     generation->sequence = scheduler_add(engine->scheduler, &lengths);
     generation->hash = engine->salt;
     share_full_blocks(engine, generation);

@@ -53,6 +53,9 @@ struct runner {
     size_t captured_count;
 };
 
+/* For timing steps on an engine that is open and idle. They spoil its prefix cache. */
+struct runner *engine_runner(struct engine *engine);
+
 void runner_lay_out(struct runner *runner, const struct engine_settings *settings,
                     struct arena *arena);
 

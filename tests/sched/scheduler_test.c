@@ -14,7 +14,8 @@ static struct scheduler *create(size_t block_count, size_t most_sequences, size_
 static struct sequence *add(struct scheduler *scheduler, const char *name, size_t prompt_length,
                             size_t output_length, const char *hashes)
 {
-    struct scheduler_request request = {prompt_length, prompt_length + output_length, (void *)name};
+    struct scheduler_request request = {prompt_length, prompt_length + output_length,
+                                        .owner = (void *)name};
     struct sequence *sequence = scheduler_add(scheduler, &request);
     for (; *hashes != '\0'; hashes++) {
         scheduler_add_hashes(scheduler, sequence, &(uint64_t){(uint64_t)*hashes}, 1);

@@ -60,7 +60,7 @@ static void come(struct world *world)
         prefix = random_word(prefix, draw(world, 0, 9) == 0);
         client->prefixes[position] = prefix;
     }
-    struct scheduler_request request = {client->length, client->most_length, client};
+    struct scheduler_request request = {client->length, client->most_length, .owner = client};
     client->sequence = scheduler_add(world->scheduler, &request);
     give_hashes(world, client);
 }
