@@ -84,15 +84,36 @@ static enum status parse(const char *path, const char *contents, struct csv *csv
     return STATUS_OK;
 }
 
-enum status csv_read(const char *path, struct csv *csv, struct error *error)
+static enum status read_with_ending(const char *path, const char *ending, struct csv *csv,
+                                    struct error *error)
 {
     struct text contents = {0};
     enum status status = input_read(path, LARGEST_CSV_BYTES, &contents, error);
     if (status == STATUS_OK) {
+        text_append(&contents, ending);
         status = parse(path, text_string(&contents), csv, error);
     }
     text_destroy(&contents);
     return status;
+}
+
+enum status csv_read(const char *path, struct csv *csv, struct error *error)
+{
+    return read_with_ending(path, "", csv, error);
+}
+
+enum status csv_read_whole(const char *path, struct csv *csv, struct error *error)
+{
+    return read_with_ending(path, "\n", csv, error);
+}
+
+size_t csv_column(const struct csv *csv, const char *name)
+{
+    size_t column = 0;
+    while (column < csv->header.count && !string_equal(csv->header.items[column], name)) {
+        column++;
+    }
+    return column;
 }
 
 double csv_number(const struct csv *csv, size_t row, size_t column)
@@ -107,6 +128,14 @@ void csv_destroy(struct csv *csv)
     strings_destroy(&csv->first_cells);
     free(csv->numbers);
     *csv = (struct csv){0};
+}
+
+void csv_append_next(struct text *line, double value, int decimals)
+{
+    text_append(line, ",");
+    if (!isnan(value)) {
+        text_format(line, "%.*f", decimals, value);
+    }
 }
 
 void csv_append_text(struct text *line, const char *cell)

@@ -14,8 +14,18 @@ struct csv {
 /* Cells may be quoted, as csv_append_text quotes them. A last line without its line feed is
  * dropped: it was being written when its run was killed. */
 enum status csv_read(const char *path, struct csv *csv, struct error *error);
+
+/* The same for another program's file, whose last line counts however it ends. */
+enum status csv_read_whole(const char *path, struct csv *csv, struct error *error);
+
+/* The number of columns if none has the name. */
+size_t csv_column(const struct csv *csv, const char *name);
+
 double csv_number(const struct csv *csv, size_t row, size_t column);
 void csv_destroy(struct csv *csv);
+
+/* Appends a comma and the next cell of a row: a number, or nothing for NaN. */
+void csv_append_next(struct text *line, double value, int decimals);
 
 /* Appends one text cell. One that a spreadsheet would run as a formula gets a leading quote. */
 void csv_append_text(struct text *line, const char *cell);

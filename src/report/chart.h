@@ -18,6 +18,7 @@ struct chart_line {
 enum chart_axis {
     AXIS_SECONDS,
     AXIS_STEPS,
+    AXIS_PERCENT,
     AXIS_BYTES, /* drawn by its logarithm, like the next */
     AXIS_BATCH,
 };

@@ -69,6 +69,9 @@ static double axis_share(struct axis axis, double value)
 
 static struct path name_place(enum chart_axis kind, double place)
 {
+    if (kind == AXIS_PERCENT) {
+        return path_format("%s%%", number_show(place).text);
+    }
     if (kind == AXIS_SECONDS || kind == AXIS_STEPS) {
         return path_format("%s%s", number_show(place).text, kind == AXIS_SECONDS ? " s" : "");
     }

@@ -65,21 +65,15 @@ static const char *line_label(struct outline *outline, const struct section *sec
     return table->title + start;
 }
 
-static size_t find_column(const struct csv *csv, const char *name)
-{
-    size_t column = 0;
-    while (column < csv->header.count && !string_equal(csv->header.items[column], name)) {
-        column++;
-    }
-    return column;
-}
-
 static enum chart_axis axis_of(const struct table *table, const struct csv *contents)
 {
     if (is_sweep(table)) {
-        return find_column(contents, "batch") == 0 ? AXIS_BATCH : AXIS_BYTES;
+        return csv_column(contents, "batch") == 0 ? AXIS_BATCH : AXIS_BYTES;
     }
-    return find_column(contents, "step") == 0 ? AXIS_STEPS : AXIS_SECONDS;
+    if (csv_column(contents, "percentile") == 0) {
+        return AXIS_PERCENT;
+    }
+    return csv_column(contents, "step") == 0 ? AXIS_STEPS : AXIS_SECONDS;
 }
 
 static void draw_lines(struct document *document, const struct section *section,
@@ -95,7 +89,7 @@ static void draw_lines(struct document *document, const struct section *section,
     JSON_FOR_EACH (chart, first->charts) {
         size_t line_count = 0;
         for (size_t index = 0; index < section->count; index++) {
-            size_t column = find_column(&contents[index], json_member_key(chart));
+            size_t column = csv_column(&contents[index], json_member_key(chart));
             if (column < contents[index].header.count) {
                 lines[line_count++] = (struct chart_line){line_label(outline, section, index),
                                                           &contents[index], column};
