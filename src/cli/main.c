@@ -31,6 +31,9 @@ const struct command *const commands[] = {
     &trace_audit_command,
     &trace_window_command,
     &trace_pair_command,
+    &trace_profile_command,
+    &trace_simulate_command,
+    &trace_compare_command,
     /* Learning from rewards */
     &rl_command,
     &wordle_data_command,

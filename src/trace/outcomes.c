@@ -94,26 +94,19 @@ enum status outcome_log_open(const char *folder, struct outcome_log **log, struc
     return STATUS_OK;
 }
 
-static void append_cell(struct text *row, double value, int decimals)
-{
-    if (!isnan(value)) {
-        text_format(row, "%.*f", decimals, value);
-    }
-    text_append(row, ",");
-}
-
 void outcome_log_add(struct outcome_log *log, const struct outcome *outcome, const char *failure)
 {
     struct text *row = &log->pending;
-    text_format(row, "%" PRIu64 ",%.6f,%.6f,", outcome->id, outcome->due_s, outcome->sent_s);
-    append_cell(row, outcome->first_token_s, 6);
-    append_cell(row, outcome->ended_s, 6);
-    text_format(row, "%" PRIu32 ",%" PRIu32 ",", outcome->input_tokens, outcome->output_tokens);
-    append_cell(row, outcome->cached_tokens, 0);
-    text_format(row, "%" PRIu32 ",%d,", outcome->replica, outcome->has_failed);
+    text_format(row, "%" PRIu64 ",%.6f,%.6f", outcome->id, outcome->due_s, outcome->sent_s);
+    csv_append_next(row, outcome->first_token_s, 6);
+    csv_append_next(row, outcome->ended_s, 6);
+    text_format(row, ",%" PRIu32 ",%" PRIu32, outcome->input_tokens, outcome->output_tokens);
+    csv_append_next(row, outcome->cached_tokens, 0);
+    text_format(row, ",%" PRIu32 ",%d", outcome->replica, outcome->has_failed);
     for (enum latency latency = 0; latency < LATENCY_COUNT; latency++) {
-        append_cell(row, outcome_latency_ms(outcome, latency), 3);
+        csv_append_next(row, outcome_latency_ms(outcome, latency), 3);
     }
+    text_append(row, ",");
     if (failure != NULL) {
         struct text printable = {0};
         text_append_printable(&printable, failure);

@@ -127,19 +127,26 @@ void service_queue_curve(const struct outcomes *outcomes, double interval_s,
     free(left);
 }
 
-double service_queue_interval_s(double duration_s)
+/* A round interval that cuts this long a run into some hundreds. */
+static double queue_interval_s(double duration_s)
 {
     return pow(10, ceil(log10(fmax(duration_s, 1) / MOST_QUEUE_POINTS)));
 }
 
-static enum status write_queue(const struct outcomes *outcomes, const char *folder,
-                               struct error *error)
+enum status service_add_queue(const struct outcomes *outcomes, const char *subject,
+                              const char *folder, const char *path, struct record *record,
+                              struct error *error)
 {
+    json_object *charts = pool_take_json(&record->pool, json_object_new_object());
+    json_set_string(charts, "waiting", "Requests that wait for their first token");
+    json_set_string(charts, "in_flight", "Requests in flight");
+    record_add_table(
+        record, &(struct table){"queue", subject, TABLE_SERIES, path, "The queue", charts, NULL});
     double end_s = 0;
     for (size_t index = 0; index < outcomes->count; index++) {
         end_s = fmax(end_s, outcomes->items[index].ended_s);
     }
-    double interval_s = service_queue_interval_s(end_s);
+    double interval_s = queue_interval_s(end_s);
     size_t count = (size_t)ceil(end_s / interval_s) + 1;
     struct queue_depth *depths = memory_allocate(count, sizeof *depths);
     service_queue_curve(outcomes, interval_s, depths, count);
@@ -150,7 +157,7 @@ static enum status write_queue(const struct outcomes *outcomes, const char *fold
                     depths[point].in_flight);
     }
     free(depths);
-    return append_and_destroy(path_join(folder, QUEUE_FILE).text, &rows, error);
+    return append_and_destroy(path_join(folder, path).text, &rows, error);
 }
 
 struct figure_row {
@@ -227,18 +234,6 @@ static void add_totals(const struct service *service, struct record *record)
     }
 }
 
-static void add_tables(struct record *record)
-{
-    json_object *charts = json_object_new_object();
-    json_set_string(charts, "waiting", "Requests that wait for their first token");
-    json_set_string(charts, "in_flight", "Requests in flight");
-    record_add_table(record, &(struct table){"queue", SERVICE_SUBJECT, TABLE_SERIES, QUEUE_FILE,
-                                             "The queue", charts, NULL});
-    json_object_put(charts);
-    record_add_table(record, &(struct table){"requests", SERVICE_SUBJECT, TABLE_ROWS, OUTCOMES_FILE,
-                                             "Each request", NULL, NULL});
-}
-
 enum status service_measure(const struct service *service, const char *folder,
                             struct record *record, struct error *error)
 {
@@ -251,6 +246,7 @@ enum status service_measure(const struct service *service, const char *folder,
     struct latency_summary gaps = token_gaps_summarize(service->gaps);
     add_summary(service, "itl", &gaps, record);
     add_totals(service, record);
-    add_tables(record);
-    return write_queue(service->outcomes, folder, error);
+    record_add_table(record, &(struct table){"requests", SERVICE_SUBJECT, TABLE_ROWS, OUTCOMES_FILE,
+                                             "Each request", NULL, NULL});
+    return service_add_queue(service->outcomes, SERVICE_SUBJECT, folder, QUEUE_FILE, record, error);
 }

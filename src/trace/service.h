@@ -59,8 +59,10 @@ struct queue_depth {
 void service_queue_curve(const struct outcomes *outcomes, double interval_s,
                          struct queue_depth *depths, size_t count);
 
-/* A round interval that cuts this long a run into some hundreds. */
-double service_queue_interval_s(double duration_s);
+/* Writes that curve to `path` within the run folder, as a series of the subject. */
+enum status service_add_queue(const struct outcomes *outcomes, const char *subject,
+                              const char *folder, const char *path, struct record *record,
+                              struct error *error);
 
 struct service {
     const struct outcomes *outcomes;
