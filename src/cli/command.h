@@ -83,6 +83,7 @@ extern const struct command serve_command;
 extern const struct command trace_audit_command;
 extern const struct command trace_window_command;
 extern const struct command trace_pair_command;
+extern const struct command trace_replay_command;
 extern const struct command trace_profile_command;
 extern const struct command trace_simulate_command;
 extern const struct command trace_compare_command;

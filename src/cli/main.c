@@ -31,6 +31,7 @@ const struct command *const commands[] = {
     &trace_audit_command,
     &trace_window_command,
     &trace_pair_command,
+    &trace_replay_command,
     &trace_profile_command,
     &trace_simulate_command,
     &trace_compare_command,

@@ -43,6 +43,7 @@ static enum status load_and_serve(const struct serve_settings *settings, struct 
         .name = own->model != NULL ? own->model : own->preset,
         .engine = inference->engine,
         .limits = inference->limits,
+        .vocabulary_size = inference->config.vocabulary_size,
         .encoder = inference->encoder,
         .stop_ids = inference->stops.ids,
         .stop_id_count = inference->stops.count,

@@ -7,10 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "net/curl_library.h"
-#include "net/variables.h"
 
 #define LONGEST_TIMEOUT_S 86400.0
 
@@ -52,34 +50,6 @@ void http_client_destroy(struct http_client *client)
     }
 }
 
-/* The tarball's libcurl knows only where the system that built it keeps its certificates. */
-static const char *find_certificates(void)
-{
-    static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
-                                          "/etc/pki/tls/certs/ca-bundle.crt",
-                                          "/etc/ssl/ca-bundle.pem"};
-    const char *bundle = FIRST_VARIABLE("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE");
-    for (size_t index = 0; index < COUNT_OF(bundles) && bundle == NULL; index++) {
-        bundle = file_exists(bundles[index]) ? bundles[index] : NULL;
-    }
-    return bundle;
-}
-
-static void set_trust(const struct http_client *client)
-{
-    const char *bundle = find_certificates();
-    const char *folder = FIRST_VARIABLE("SSL_CERT_DIR");
-    if (bundle != NULL && file_is_folder(bundle)) {
-        folder = bundle;
-    } else if (bundle != NULL) {
-        SET(client, CURLOPT_CAINFO, bundle);
-        SET(client, CURLOPT_PROXY_CAINFO, bundle);
-    }
-    if (folder != NULL) {
-        SET(client, CURLOPT_CAPATH, folder);
-    }
-}
-
 static size_t take_header(char *bytes, size_t size, size_t count, void *context)
 {
     struct exchange *exchange = context;
@@ -118,8 +88,6 @@ static void set_options(struct exchange *exchange)
     if (request->json_body != NULL) {
         SET(client, CURLOPT_POSTFIELDS, request->json_body);
     }
-    SET(client, CURLOPT_USERAGENT, "assay/" ASSAY_VERSION);
-    SET(client, CURLOPT_NOSIGNAL, 1L);
     SET(client, CURLOPT_CONNECTTIMEOUT, timeout_s);
     SET(client, CURLOPT_LOW_SPEED_TIME, timeout_s);
     SET(client, CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -129,22 +97,14 @@ static void set_options(struct exchange *exchange)
     SET(client, CURLOPT_HEADERDATA, exchange);
     SET(client, CURLOPT_WRITEFUNCTION, take_body);
     SET(client, CURLOPT_WRITEDATA, exchange);
-    set_trust(client);
+    curl_library_prepare(&client->curl, client->handle);
 }
 
 static struct curl_slist *list_headers(const struct http_client *client,
                                        const struct http_request *request)
 {
-    struct curl_slist *headers = client->curl.slist_append(NULL, "Accept-Encoding: identity");
-    if (request->bearer_token != NULL) {
-        char *header = string_format("Authorization: Bearer %s", request->bearer_token);
-        headers = client->curl.slist_append(headers, header);
-        free(header);
-    }
-    if (request->json_body != NULL) {
-        headers = client->curl.slist_append(headers, "Content-Type: application/json");
-        headers = client->curl.slist_append(headers, "Expect:"); /* which not all servers answer */
-    }
+    struct curl_slist *headers =
+        curl_library_list_headers(&client->curl, request->bearer_token, request->json_body != NULL);
     if (request->range_start > 0) {
         char *header = string_format("Range: bytes=%" PRIu64 "-", request->range_start);
         headers = client->curl.slist_append(headers, header);

@@ -9,10 +9,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "net/descriptors.h"
 #include "net/http_exchange.h"
 
 enum {
@@ -117,16 +117,6 @@ static enum status listen_on(struct http_server *server, const struct addrinfo *
     return describe_address(server, descriptor, error);
 }
 
-/* The usual soft limit of 1024 is for select(), which is not used. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 enum status http_server_create(const struct http_server_settings *settings,
                                struct http_server **created, struct error *error)
 {
@@ -138,7 +128,7 @@ enum status http_server_create(const struct http_server_settings *settings,
     if (server->http == NULL) {
         return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot start an event loop");
     }
-    raise_descriptor_limit();
+    descriptors_lift_limit();
     evhttp_set_gencb(server->http, on_request, server);
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_POST);
     evhttp_set_max_headers_size(server->http, MOST_HEADER_BYTES);

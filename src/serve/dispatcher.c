@@ -23,6 +23,7 @@ struct dispatcher {
     size_t submitted_count;
     struct jobs started;
     bool has_abandoned;
+    bool must_forget;
     bool is_stopped;
 
     struct news *news;
@@ -135,10 +136,25 @@ static void step(struct dispatcher *dispatcher)
     }
 }
 
+/* The engine has no job, but may still have a step in flight. */
+static void forget(struct dispatcher *dispatcher)
+{
+    while (dispatcher->status == STATUS_OK && !engine_is_idle(dispatcher->engine)) {
+        step(dispatcher);
+    }
+    if (dispatcher->status == STATUS_OK) {
+        engine_forget(dispatcher->engine);
+    }
+    dispatcher->must_forget = false;
+}
+
 enum status dispatcher_run(struct dispatcher *dispatcher, struct error *error)
 {
     pthread_mutex_lock(&dispatcher->lock);
     for (;;) {
+        if (dispatcher->must_forget) {
+            forget(dispatcher);
+        }
         start_submitted(dispatcher);
         drop_unwanted(dispatcher);
         dispatcher->counts = engine_counts(dispatcher->engine);
@@ -179,6 +195,14 @@ void dispatcher_stop(struct dispatcher *dispatcher)
     pthread_mutex_lock(&dispatcher->lock);
     dispatcher->is_stopped = true;
     pthread_cond_signal(&dispatcher->has_work);
+    pthread_mutex_unlock(&dispatcher->lock);
+}
+
+/* It need wake nobody: the next job does. */
+void dispatcher_forget(struct dispatcher *dispatcher)
+{
+    pthread_mutex_lock(&dispatcher->lock);
+    dispatcher->must_forget = true;
     pthread_mutex_unlock(&dispatcher->lock);
 }
 

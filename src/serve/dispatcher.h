@@ -45,6 +45,9 @@ void dispatcher_submit(struct dispatcher *dispatcher, struct job *job);
 void dispatcher_abandon(struct dispatcher *dispatcher, struct job *job);
 void dispatcher_stop(struct dispatcher *dispatcher);
 
+/* Empties the prefix cache before any later job starts. Every job must have had its last news. */
+void dispatcher_forget(struct dispatcher *dispatcher);
+
 /* It can be read whenever there is news. */
 int dispatcher_descriptor(const struct dispatcher *dispatcher);
 

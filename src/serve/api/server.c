@@ -60,7 +60,18 @@ static void answer_models(struct server *server, struct http_exchange *exchange)
     json_set(model, "created", json_object_new_int64(server->started));
     json_set_string(model, "owned_by", "assay");
     json_set_number(model, "max_model_len", (double)engine_most_length(server->model.engine));
+    json_set_number(model, "vocab_size", (double)server->model.vocabulary_size);
     reply_with_json(exchange, HTTP_OK, list);
+}
+
+static void answer_reset(struct server *server, struct http_exchange *exchange)
+{
+    if (server->open_count > 0) {
+        reply_with_error(exchange, HTTP_CONFLICT, "requests are open; wait until they have ended");
+        return;
+    }
+    dispatcher_forget(server->dispatcher);
+    http_exchange_reply(exchange, HTTP_OK, "application/json", "{\"success\":true}");
 }
 
 static void on_leaving(void *context)
@@ -152,6 +163,7 @@ static const struct endpoint {
     {"POST", "/v1/completions", true, answer_completion},
     {"POST", "/v1/chat/completions", true, answer_chat},
     {"GET", "/v1/models", true, answer_models},
+    {"POST", "/reset_prefix_cache", true, answer_reset},
     {"GET", "/health", false, answer_health},
     {"GET", "/metrics", false, answer_metrics},
 };
@@ -179,7 +191,7 @@ static void handle(struct http_exchange *exchange, void *context)
     if (endpoint == end) {
         reply_with_error(exchange, HTTP_NOT_FOUND,
                          "no such path; there are /v1/completions, /v1/chat/completions, "
-                         "/v1/models, /health and /metrics");
+                         "/v1/models, /reset_prefix_cache, /health and /metrics");
     } else if (!string_equal(endpoint->method, http_exchange_method(exchange))) {
         http_exchange_add_header(exchange, "Allow", endpoint->method);
         reply_with_error(exchange, HTTP_METHOD_NOT_ALLOWED, "this path takes another method");

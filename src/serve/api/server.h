@@ -18,6 +18,7 @@ struct served_model {
     const char *name;
     struct engine *engine;
     struct engine_settings limits;
+    size_t vocabulary_size;
     const struct chat_encoder *encoder; /* NULL without a tokenizer */
     const int32_t *stop_ids;
     size_t stop_id_count;
