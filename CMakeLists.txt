@@ -72,6 +72,7 @@ target_include_directories(assay_device SYSTEM PUBLIC ${DNNL_INCLUDE_FOLDER})
 
 include(cmake/CpuKernels.cmake)
 include(cmake/EmbedSpecs.cmake)
+include(cmake/WordleWords.cmake)
 
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(assay ${command_sources})

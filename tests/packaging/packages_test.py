@@ -10,6 +10,8 @@ from harness import BUILD
 
 INSTALLED = [
     "bin/assay",
+    "share/assay/wordle-words.txt",
+    "share/assay/wordle-words.copyright",
     "share/man/man1/assay.1",
     "share/bash-completion/completions/assay",
     "share/doc/assay/LICENSE",

@@ -7,7 +7,7 @@ import re
 import unittest
 
 from generating import write_small_model
-from harness import BUILD, AssayTest
+from harness import AssayTest
 from wordle import (
     FORMAT,
     WORDS,
@@ -15,6 +15,7 @@ from wordle import (
     is_test_secret,
     marks_of,
     reply_of,
+    require_scowl,
     said_by,
     start_server,
 )
@@ -95,8 +96,7 @@ class Data(WordleTest):
         self.assert_refused(self.data(status=2), "is a test secret")
 
     def test_the_installed_words_give_enough_test_secrets(self):
-        if not (BUILD / "wordle-words.txt").exists():
-            self.skip_aloud("SCOWL is not installed")
+        require_scowl(self)
         run = self.assay("wordle", "data", "--games", "10", status=0)
         self.assertGreater(run.value("wordle.test_secrets"), 500)
         self.assertEqual(run.value("wordle.unusable_lines"), 0)

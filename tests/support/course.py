@@ -4,8 +4,9 @@ import re
 import shlex
 import subprocess
 
-from harness import ASSAY, BUILD, ROOT, AssayTest, write_files
+from harness import ASSAY, ROOT, AssayTest, write_files
 from ranks import OnRanks
+from wordle import require_scowl
 
 SHORT = {
     "data": {"games": 300},
@@ -18,8 +19,7 @@ SHORT = {
 class CourseTest(OnRanks, AssayTest):
     def setUp(self):
         super().setUp()
-        if not (BUILD / "wordle-words.txt").exists():
-            self.skip_aloud("SCOWL is not installed")
+        require_scowl(self)
 
     def short_recipe(self, name):
         files = {}

@@ -6,6 +6,9 @@ import re
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from harness import BUILD
 
 WORDS = [
     *("alley", "apple", "crane", "slate", "allot", "llama", "eerie", "speed", "erase", "steed"),
@@ -30,6 +33,12 @@ def marks_of(guess, secret):
 
 def reply_of(word):
     return f"<think>Hm.</think><guess>[{word}]</guess>"
+
+
+def require_scowl(test):
+    """Where SCOWL is installed, a build that has no words of its own must fail, and not skip."""
+    if not (BUILD / "wordle-words.txt").exists() and not Path("/usr/share/dict/scowl").exists():
+        test.skip_aloud("SCOWL is not installed")
 
 
 def said_by(role, game):
