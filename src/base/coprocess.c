@@ -2,11 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -18,7 +16,12 @@
 #define GRACE_S 2.0
 #define LONGEST_LINE_BYTES (64 * MIB)
 
+enum {
+    LOOK_INTERVAL_MS = 100, /* a signal may go to another thread, and leave this one waiting */
+};
+
 struct coprocess {
+    int (*stop_signal)(void);
     pid_t process;
     int input; /* our ends of its pipes */
     int output;
@@ -46,7 +49,8 @@ static int spawn(const char *command, int input, int output, pid_t *process)
     return outcome;
 }
 
-enum status coprocess_create(const char *command, struct coprocess **coprocess, struct error *error)
+enum status coprocess_create(const char *command, int (*stop_signal)(void),
+                             struct coprocess **coprocess, struct error *error)
 {
     int input[2] = {-1, -1};
     int output[2] = {-1, -1};
@@ -62,7 +66,8 @@ enum status coprocess_create(const char *command, struct coprocess **coprocess, 
         return FAIL(error, STATUS_SYSTEM, "cannot start a shell: %s", strerror(outcome));
     }
     *coprocess = memory_allocate(1, sizeof **coprocess);
-    **coprocess = (struct coprocess){.process = process, .input = input[1], .output = output[0]};
+    **coprocess = (struct coprocess){
+        .stop_signal = stop_signal, .process = process, .input = input[1], .output = output[0]};
     return STATUS_OK;
 }
 
@@ -125,6 +130,23 @@ static enum status read_lines(struct coprocess *coprocess, struct strings *lines
     return STATUS_OK;
 }
 
+static enum status await_either(const struct coprocess *coprocess, struct pollfd ends[2],
+                                double timeout_s, struct error *error)
+{
+    double deadline_s = clock_now_s() + timeout_s;
+    while (coprocess->stop_signal() == 0) {
+        if (poll(ends, 2, LOOK_INTERVAL_MS) > 0) {
+            return STATUS_OK;
+        }
+        if (clock_now_s() > deadline_s) {
+            return FAIL(error, STATUS_BAD_INPUT,
+                        "it has not answered for %g s; it must flush its output after each line",
+                        timeout_s);
+        }
+    }
+    return FAIL(error, STATUS_SYSTEM, "interrupted");
+}
+
 enum status coprocess_exchange(struct coprocess *coprocess, const struct text *requests,
                                size_t count, double timeout_s, struct strings *answers,
                                struct error *error)
@@ -133,11 +155,7 @@ enum status coprocess_exchange(struct coprocess *coprocess, const struct text *r
     while (answers->count < count) {
         struct pollfd ends[] = {{coprocess->output, POLLIN, 0},
                                 {written < requests->length ? coprocess->input : -1, POLLOUT, 0}};
-        if (poll(ends, COUNT_OF(ends), (int)fmin(ceil(1000 * timeout_s), INT32_MAX)) == 0) {
-            return FAIL(error, STATUS_BAD_INPUT,
-                        "it has not answered for %g s; it must flush its output after each line",
-                        timeout_s);
-        }
+        TRY(await_either(coprocess, ends, timeout_s, error));
         if (ends[0].revents != 0) {
             TRY(read_lines(coprocess, answers, error));
         } else if (ends[1].revents != 0) {

@@ -54,8 +54,8 @@ static void show_progress(const struct loop *loop)
     text_destroy(&line);
 }
 
-/* Fails if the run is to stop, which unwinds the work in hand; `settle` makes that good. */
-static enum status heed_signal(struct loop *loop, struct error *error)
+/* Its failure unwinds the work in hand; `settle` makes that good. */
+enum status loop_heed_signal(struct loop *loop, struct error *error)
 {
     int number = 0;
     TRY(stop_agree(loop->workload->compute->mesh, &number, error));
@@ -73,7 +73,7 @@ static enum status heed_signal(struct loop *loop, struct error *error)
 enum status loop_attend(struct loop *loop, struct error *error)
 {
     show_progress(loop);
-    return loop->workload->compute->mesh == NULL ? heed_signal(loop, error) : STATUS_OK;
+    return loop->workload->compute->mesh == NULL ? loop_heed_signal(loop, error) : STATUS_OK;
 }
 
 enum status loop_halt(struct loop *loop, const struct error *reason)
@@ -263,7 +263,7 @@ static enum status take_step(struct loop *loop, struct error *error)
     TRY(profile_begin_step(&loop->profile, step.step, error));
     TRY(mesh_meter_traffic(workload->compute->mesh, workload->compute->stream, error));
     double started_s = clock_now_s();
-    enum status status = heed_signal(loop, error);
+    enum status status = loop_heed_signal(loop, error);
     if (status == STATUS_OK) {
         status = workload->differentiate(workload, &cursor, hooks_of(loop), &step.work, error);
     }

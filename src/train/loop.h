@@ -80,6 +80,10 @@ enum status loop_run(struct loop *loop, struct error *error);
  * stop. Pass the failure on. */
 enum status loop_attend(struct loop *loop, struct error *error);
 
+/* Fails if a signal has come to any rank, and the run is to stop. Every rank calls it, and passes
+ * the failure on. */
+enum status loop_heed_signal(struct loop *loop, struct error *error);
+
 /* Stops the run as a signal would, so with a checkpoint, where a step cannot be taken and nothing
  * is damaged. Every rank calls it, and fails its step with what it returns. */
 enum status loop_halt(struct loop *loop, const struct error *reason);

@@ -94,6 +94,22 @@ class Resuming(OnRanks, ReinforcingTest):
         rest = self.call("rl", "--resume", folder, "--steps", steps, status=0, folder=folder)
         self.assertEqual(weights_of(rest), weights_of(self.rl(*LEARNING, "--steps", steps)))
 
+    def test_a_signal_does_not_wait_for_the_environment_on_any_rank(self):
+        stuck = """
+    if request["task"] == 14:
+        import os, signal
+        os.kill(int(sys.argv[1]), signal.SIGUSR1)
+        sys.stdin.read()
+    replies ="""
+        source = LETTERS.replace("\n    replies =", stuck)
+        words = ["--env-command", self.command_of(source) + " $PPID", "--env-timeout", "60"]
+        for rank_count in (1, 2):
+            self.on_ranks(rank_count)
+            run = self.rl(*words, source=source, status=3)
+            self.assertEqual(run.result["checks"][0]["reason"], "stopped by SIGUSR1 after step 2")
+            self.assertLess(run.result["checks"][0]["duration_s"], 60)
+            self.assertTrue((run.folder / "checkpoints" / "step-2").exists())
+
     def test_ranks_play_and_learn_as_one_does_even_if_one_has_no_group(self):
         for rank_count, groups in [(2, 5), (3, 2)]:
             words = [*LEARNING, "--lr", "0.001", "--steps", "4", "--groups", groups, "--kl", "0.1"]

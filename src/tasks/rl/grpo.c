@@ -1,6 +1,7 @@
 #include "tasks/rl/grpo.h"
 
 #include "base/clock.h"
+#include "train/stop.h"
 
 /* The first of a step's groups that is a rank's. */
 static size_t first_group(const struct grpo *grpo, const struct mesh *mesh, int rank)
@@ -14,11 +15,13 @@ size_t grpo_most_episodes(const struct grpo *grpo, const struct mesh *mesh)
     return (grpo->group_count + rank_count - 1) / rank_count * grpo->group_size * grpo->round_steps;
 }
 
+/* Playing needs no other rank, so each breaks off by itself, and they agree on it afterwards. */
 static enum status attend(void *loop, size_t over_count, size_t count, struct error *error)
 {
     (void)over_count;
     (void)count;
-    return loop_attend(loop, error);
+    TRY(loop_attend(loop, error));
+    return stop_signal() == 0 ? STATUS_OK : FAIL(error, STATUS_SYSTEM, "interrupted");
 }
 
 /* Rounds end at multiples of their length, so a resumed run has the same ones after its first. */
@@ -51,6 +54,7 @@ static enum status play_round(struct grpo *grpo, struct error *error)
     profile_enter_section(&grpo->loop->profile, "rollouts");
     engine_forget(rollout->engine);
     enum status status = rollout_play(rollout, grpo->episodes, grpo->episode_count, error);
+    TRY(loop_heed_signal(grpo->loop, error));
     status = mesh_agree(grpo->workload.compute->mesh, status, error);
     if (status != STATUS_OK) {
         return status == STATUS_BAD_INPUT ? loop_halt(grpo->loop, error) : status;

@@ -5,6 +5,7 @@
 
 #include "base/coprocess.h"
 #include "base/memory.h"
+#include "train/stop.h"
 
 struct program {
     struct environment environment;
@@ -108,7 +109,7 @@ enum status program_environment_create(const char *command, uint64_t seed, doubl
                                        struct environment **environment, struct error *error)
 {
     struct coprocess *coprocess = NULL;
-    TRY(coprocess_create(command, &coprocess, error));
+    TRY(coprocess_create(command, stop_signal, &coprocess, error));
     struct program *program = memory_allocate(1, sizeof *program);
     *program = (struct program){{advance, destroy, "a program"}, coprocess, seed, timeout_s};
     *environment = &program->environment;
