@@ -32,6 +32,7 @@ class Learning(ReinforcingTest):
         self.assertGreater(run.value("rl.success_rate"), 80)
         self.assertLess(run.value("rl.log_probability_gap"), 1e-4)
         self.assertEqual(run.value("rl.episodes"), 30 * 5 * 6)
+        self.assertEqual({row["kl"] for row in rows_of(run)}, {None})
 
     def test_adapters_learn_too(self):
         run = self.rl(*LEARNING, "--steps", "30", "--lora-rank", "8", "--kl", "0.001")

@@ -71,7 +71,9 @@ static enum status differentiate(struct workload *workload, struct cursor *curso
 {
     struct grpo *grpo = (struct grpo *)workload;
     uint64_t done_count = grpo->loop->state.step;
-    struct history_step step = {.step = done_count + 1, .group_size = grpo->group_size};
+    struct history_step step = {.step = done_count + 1,
+                                .group_size = grpo->group_size,
+                                .has_reference = grpo->policy.reference != NULL};
     if (done_count >= grpo->end_step) {
         double started_s = clock_now_s();
         plan_round(grpo, cursor->position);

@@ -145,7 +145,7 @@ static void sum_step(const struct history_step *step, double sums[COLUMN_COUNT])
         }
     }
     sums[COLUMN_ENTROPY] = step->sums.surprise;
-    sums[COLUMN_DIVERGENCE] = step->sums.divergence;
+    sums[COLUMN_DIVERGENCE] = step->has_reference ? step->sums.divergence : NAN;
     sums[COLUMN_CLIPPED] = step->sums.clipped;
     sums[COLUMN_GAP] = step->rollout_s > 0 ? step->sums.gap : NAN; /* else the weights differ */
 }

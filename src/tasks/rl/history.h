@@ -13,6 +13,7 @@ struct history_step {
     size_t count;
     size_t group_size;
     struct policy_sums sums;
+    bool has_reference;
     double rollout_s; /* 0 for a step that learns from episodes of an earlier one's weights */
 };
 
