@@ -4,6 +4,8 @@ import gzip
 import json
 import math
 import re
+import signal
+import subprocess
 import unittest
 
 from generating import write_small_model
@@ -246,6 +248,21 @@ class Players(WordleTest):
         self.assert_refused(run, "answers 400", "not now")
         self.assertIsNone(run.result)
         self.assertEqual(len((run.folder / "games.jsonl.partial").read_text().splitlines()), 2)
+
+    def test_a_signal_keeps_the_games_that_ended(self):
+        def play(_):
+            if len(server.requests) == 5:
+                process.send_signal(signal.SIGTERM)
+            return ""
+
+        server, folder = start_server(self, play), self.new_folder()
+        command = [self.program, "wordle", "eval", "--words", self.words, "--out", folder]
+        command += ["--url", server.url, "--max-num-seqs", "1", "--games", "1000"]
+        process = subprocess.Popen(command, env=self.environment, stderr=subprocess.PIPE, text=True)
+        said = process.communicate()[1]
+        self.assertEqual(process.returncode, 3)
+        kept = (folder / "games.jsonl.partial").read_text().splitlines()
+        self.assertIn(f"with {len(kept)} of 1000 games kept in", said)
 
     def test_bad_settings_are_refused(self):
         for words, complaint in [

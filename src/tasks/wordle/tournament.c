@@ -6,6 +6,7 @@
 
 #include "base/append.h"
 #include "base/clock.h"
+#include "train/stop.h"
 
 enum {
     GAMES_AT_ONCE = 4096,
@@ -17,11 +18,9 @@ struct standing {
     double started_s;
 };
 
-static enum status show_progress(void *context, size_t over_count, size_t count,
-                                 struct error *error)
+static enum status attend(void *context, size_t over_count, size_t count, struct error *error)
 {
     (void)count;
-    (void)error;
     const struct standing *standing = context;
     uint64_t total = standing->tournament->game_count;
     uint64_t done = standing->score.game_count + over_count;
@@ -29,7 +28,7 @@ static enum status show_progress(void *context, size_t over_count, size_t count,
     progress_update(standing->tournament->progress,
                     path_format("%" PRIu64 " of %" PRIu64 " games", done, total).text,
                     game_s * (double)(total - done));
-    return STATUS_OK;
+    return stop_signal() == 0 ? STATUS_OK : FAIL(error, STATUS_SYSTEM, "interrupted");
 }
 
 static enum status play_round(struct standing *standing, const char *path, struct error *error)
@@ -39,7 +38,7 @@ static enum status play_round(struct standing *standing, const char *path, struc
     size_t count = left < GAMES_AT_ONCE ? left : GAMES_AT_ONCE;
     struct episode *episodes = episodes_create(standing->score.game_count, count);
     enum status status = tournament->play(tournament->player, episodes, count,
-                                          (struct onlooker){show_progress, standing}, error);
+                                          (struct onlooker){attend, standing}, error);
     struct text transcripts = {0};
     score_add(&standing->score, episodes, count, &transcripts);
     episodes_destroy(episodes, count);
@@ -60,10 +59,15 @@ enum status tournament_run(const struct tournament *tournament, const char *fold
     struct path path = path_join(folder, GAMES_FILE);
     struct path draft = path_format("%s.partial", path.text);
     enum status status = STATUS_OK;
+    stop_listen();
     while (status == STATUS_OK && standing.score.game_count < tournament->game_count) {
         status = play_round(&standing, draft.text, error);
     }
     progress_clear(tournament->progress);
+    if (status != STATUS_OK && standing.score.game_count > 0) {
+        error_prefix(error, "with %zu of %" PRIu64 " games kept in %s", standing.score.game_count,
+                     tournament->game_count, draft.text);
+    }
     if (status == STATUS_OK && rename(draft.text, path.text) != 0) {
         status = FAIL_ERRNO(error, STATUS_SYSTEM, "cannot write %s", path.text);
     }

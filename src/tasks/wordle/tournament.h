@@ -18,6 +18,6 @@ struct tournament {
 };
 
 /* Writes the transcripts to GAMES_FILE in the folder, and the score to the record. If the player
- * fails, the games that had ended stay in a file whose name ends in .partial. */
+ * fails or a signal comes, the games that had ended stay in a file whose name ends in .partial. */
 enum status tournament_run(const struct tournament *tournament, const char *folder,
                            struct record *record, struct error *error);
