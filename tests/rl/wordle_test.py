@@ -10,6 +10,7 @@ import unittest
 
 from generating import write_small_model
 from harness import AssayTest
+from serving import ServeTest
 from wordle import (
     FORMAT,
     WORDS,
@@ -273,6 +274,17 @@ class Players(WordleTest):
             (["--preset", "tiny", "--games", "0"], "--games"),
         ]:
             self.assert_refused(self.evaluate(*words, status=2), complaint)
+
+
+class Served(WordleTest, ServeTest):
+    def test_our_server_plays_the_games_of_a_model_here_even_as_they_outgrow_the_context(self):
+        context = ["--max-model-len", 400]
+        self.serve(*context)
+        self.environment["no_proxy"] = "127.0.0.1"
+        served = self.evaluate("--url", self.url, "--games", 4)
+        here = self.evaluate("--model", self.model, "--device", "cpu", *context, "--games", 4)
+        self.assertEqual(games_of(served), games_of(here))
+        self.assertEqual(served.value("wordle.unfinished_games"), 4)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,9 @@ static enum status check(const struct call *call, const struct engine_request *r
 {
     size_t most_length = engine_most_length(call->model->engine);
     size_t most_new = request->sampling.most_new_tokens;
-    size_t asked = most_new != SIZE_MAX ? most_new : request->sampling.least_new_tokens;
+    size_t least_new = request->sampling.least_new_tokens;
+    size_t asked = most_new != SIZE_MAX ? most_new : least_new;
+    asked = asked > 0 ? asked : 1;
     if (request->prompt_length + asked > most_length) {
         return FAIL(error, STATUS_BAD_INPUT,
                     "this model's maximum context length is %zu tokens; the prompt has %zu, and "

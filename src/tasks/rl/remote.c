@@ -73,9 +73,21 @@ static enum status refuse(long code, const char *answer, struct error *error)
     return code >= HTTP_FIRST_SERVER_ERROR ? STATUS_SYSTEM : STATUS_BAD_INPUT;
 }
 
-/* A GET without `body`. The caller releases the answer. */
+struct answer {
+    json_object *body; /* for the caller to release */
+    bool is_too_long;  /* the request was refused for not fitting the model's context */
+};
+
+/* Servers share no code for it, but OpenAI, vLLM, SGLang and llama.cpp all use these words. */
+static bool says_too_long(long code, const char *answer)
+{
+    return code == HTTP_BAD_REQUEST &&
+           (strstr(answer, "context length") != NULL || strstr(answer, "context size") != NULL);
+}
+
+/* A GET without `body`. */
 static enum status ask(const struct remote *remote, struct http_client *client, const char *route,
-                       json_object *body, json_object **answer, struct error *error)
+                       json_object *body, struct answer *answer, struct error *error)
 {
     struct path address = address_of(remote, route);
     struct text text = {0};
@@ -93,9 +105,10 @@ static enum status ask(const struct remote *remote, struct http_client *client, 
         text_destroy(&text);
         status = http_send(client, &request, &response, error);
     }
+    answer->is_too_long = says_too_long(response.code, text_string(&text));
     if (status == STATUS_OK) {
         status = response.code == HTTP_OK
-                     ? json_parse("its answer", text_string(&text), answer, error)
+                     ? json_parse("its answer", text_string(&text), &answer->body, error)
                      : refuse(response.code, text_string(&text), error);
     }
     if (status != STATUS_OK) {
@@ -109,10 +122,10 @@ static enum status ask(const struct remote *remote, struct http_client *client, 
 enum status remote_find_model(const struct remote *remote, struct text *name, struct error *error)
 {
     struct http_client *client = NULL;
-    json_object *answer = NULL;
+    struct answer answer = {0};
     TRY(http_client_create(&client, error));
     enum status status = ask(remote, client, "models", NULL, &answer, error);
-    json_object *models = json_get(answer, "data");
+    json_object *models = json_get(answer.body, "data");
     const char *id = json_get_string(json_at(models, 0), "id");
     if (status == STATUS_OK && (json_length(models) != 1 || id == NULL)) {
         status = FAIL(error, STATUS_BAD_INPUT, "the server lists %zu models; name one with --model",
@@ -120,7 +133,7 @@ enum status remote_find_model(const struct remote *remote, struct text *name, st
     } else if (status == STATUS_OK) {
         text_append_printable(name, id);
     }
-    json_object_put(answer);
+    json_object_put(answer.body);
     http_client_destroy(client);
     return status;
 }
@@ -146,12 +159,13 @@ static enum status take_reply(struct episode *episode, json_object *choice, stru
     return STATUS_OK;
 }
 
+/* As with a model here, a reply gets what is left of the context, and a chat that fills it ends. */
 static enum status take_turn(const struct remote *remote, struct http_client *client,
                              struct episode *episode, struct error *error)
 {
     const struct sampling *sampling = &remote->sampling;
     json_object *body = json_object_new_object();
-    json_object *answer = NULL;
+    struct answer answer = {0};
     json_set_string(body, "model", remote->model);
     json_set(body, "messages", json_object_get(episode->messages));
     json_set_number(body, "temperature", sampling->temperature);
@@ -159,11 +173,17 @@ static enum status take_turn(const struct remote *remote, struct http_client *cl
     json_set_number(body, "max_tokens", (double)sampling->most_new_tokens);
     json_set(body, "seed", json_object_new_uint64(episode_seed(episode, sampling->seed)));
     enum status status = ask(remote, client, "chat/completions", body, &answer, error);
-    if (status == STATUS_OK) {
-        status = take_reply(episode, json_at(json_get(answer, "choices"), 0), error);
+    if (answer.is_too_long) {
+        json_object_object_del(body, "max_tokens");
+        status = ask(remote, client, "chat/completions", body, &answer, error);
     }
-    episode->must_end = episode->turn_count >= remote->most_turns;
-    json_object_put(answer);
+    if (status == STATUS_OK) {
+        status = take_reply(episode, json_at(json_get(answer.body, "choices"), 0), error);
+    } else if (answer.is_too_long && episode->turn_count > 0) {
+        status = STATUS_OK;
+    }
+    episode->must_end = answer.is_too_long || episode->turn_count >= remote->most_turns;
+    json_object_put(answer.body);
     json_object_put(body);
     return status;
 }
