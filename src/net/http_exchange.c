@@ -17,6 +17,7 @@
 struct http_exchange {
     struct evhttp_request *request;
     struct evhttp_connection *connection;
+    char *path;
     struct event *watch; /* NULL, like `left`, unless the reply is awaited */
     void (*left)(void *context);
     void *context;
@@ -33,13 +34,19 @@ static void stop_watching(struct http_exchange *exchange)
     exchange->left = NULL;
 }
 
+static void end(struct http_exchange *exchange)
+{
+    exchange->ended(exchange->server);
+    free(exchange->path);
+    free(exchange);
+}
+
 static void on_sent(struct evhttp_request *request, void *context)
 {
     (void)request;
     struct http_exchange *exchange = context;
     evhttp_connection_set_closecb(exchange->connection, NULL, NULL);
-    exchange->ended(exchange->server);
-    free(exchange);
+    end(exchange);
 }
 
 static void on_closed(struct evhttp_connection *connection, void *context)
@@ -54,8 +61,7 @@ static void on_closed(struct evhttp_connection *connection, void *context)
     if (evhttp_request_get_connection(exchange->request) == NULL) {
         evhttp_request_free(exchange->request);
     }
-    exchange->ended(exchange->server);
-    free(exchange);
+    end(exchange);
 }
 
 struct http_exchange *http_exchange_create(struct evhttp_request *request,
@@ -65,6 +71,8 @@ struct http_exchange *http_exchange_create(struct evhttp_request *request,
     struct http_exchange *exchange = memory_allocate(1, sizeof *exchange);
     *exchange = (struct http_exchange){request, evhttp_request_get_connection(request),
                                        .ended = ended, .server = server};
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    exchange->path = path != NULL ? evhttp_uridecode(path, false, NULL) : NULL;
     evhttp_connection_set_closecb(exchange->connection, on_closed, exchange);
     evhttp_request_set_on_complete_cb(request, on_sent, exchange);
     return exchange;
@@ -77,8 +85,7 @@ const char *http_exchange_method(const struct http_exchange *exchange)
 
 const char *http_exchange_path(const struct http_exchange *exchange)
 {
-    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(exchange->request));
-    return path != NULL ? path : "";
+    return exchange->path != NULL ? exchange->path : "";
 }
 
 const char *http_exchange_header(const struct http_exchange *exchange, const char *name)
@@ -128,7 +135,9 @@ void http_exchange_reply(struct http_exchange *exchange, int code, const char *c
 {
     stop_watching(exchange);
     http_exchange_add_header(exchange, "Content-Type", content_type);
-    evbuffer_add(evhttp_request_get_output_buffer(exchange->request), body, strlen(body));
+    if (evhttp_request_get_command(exchange->request) != EVHTTP_REQ_HEAD) {
+        evbuffer_add(evhttp_request_get_output_buffer(exchange->request), body, strlen(body));
+    }
     evhttp_send_reply(exchange->request, code, NULL, NULL);
 }
 

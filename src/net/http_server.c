@@ -130,7 +130,7 @@ enum status http_server_create(const struct http_server_settings *settings,
     }
     descriptors_lift_limit();
     evhttp_set_gencb(server->http, on_request, server);
-    evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_POST);
+    evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST);
     evhttp_set_max_headers_size(server->http, MOST_HEADER_BYTES);
     evhttp_set_max_body_size(server->http, (ev_ssize_t)settings->most_body_bytes);
     evhttp_set_flags(server->http, EVHTTP_SERVER_LINGERING_CLOSE); /* so that a 413 arrives */

@@ -43,7 +43,8 @@ size_t http_server_run(struct http_server *server);
 void http_server_drain(struct http_server *server);
 bool http_server_is_draining(const struct http_server *server);
 
-/* What these four return lasts until the reply is begun. */
+/* What these four return lasts until the reply is begun. A HEAD shows as a GET, and the path has
+ * its escapes decoded. */
 const char *http_exchange_method(const struct http_exchange *exchange);
 const char *http_exchange_path(const struct http_exchange *exchange);
 const char *http_exchange_header(const struct http_exchange *exchange, const char *name);

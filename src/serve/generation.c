@@ -35,8 +35,8 @@ static enum status check_sampling(const struct sampling *sampling, size_t vocabu
     if (!(sampling->temperature >= 0 && sampling->temperature <= FLT_MAX)) {
         return FAIL(error, STATUS_BAD_INPUT, "the temperature must be a number from 0 up");
     }
-    if (!(sampling->top_p > 0 && sampling->top_p <= 1)) {
-        return FAIL(error, STATUS_BAD_INPUT, "top-p must be above 0, and at most 1");
+    if (!(sampling->top_p >= 0 && sampling->top_p <= 1)) {
+        return FAIL(error, STATUS_BAD_INPUT, "top-p must be from 0 to 1");
     }
     if (sampling->alternative_count > most_alternatives) {
         return FAIL(error, STATUS_BAD_INPUT, "at most %zu alternatives to a token can be listed",

@@ -124,7 +124,7 @@ class CommandTest(GenerateTest):
             ({"prompt": [1, 258]}, [], "hold 258, and the model's ids are 0 to 257"),
             ({"prompt": [1.5]}, [], "a list of token ids"),
             ({"prompt": "a" * 32}, ["--max-model-len", 32], "the prompt has 32 tokens"),
-            ({"prompt": "a", "top_p": 0}, [], "top-p must be above 0"),
+            ({"prompt": "a", "top_p": 1.5}, [], "top-p must be from 0 to 1"),
             ({"prompt": "a", "max_tokens": "5"}, [], "'max_tokens' must be a whole number"),
             ({"prompt": "a", "repetition_penalty": 1.1}, [], "is not implemented"),
             ({"prompt": "a"}, ["--max-new-tokens", 0], "at least one new token"),

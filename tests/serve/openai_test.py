@@ -107,13 +107,24 @@ class ClientTest(ServeTest):
             self.assertEqual(reply.choices[0].finish_reason, "stop")
             self.assertGreater(reply.usage.completion_tokens, 30)
 
+    def test_a_top_p_of_zero_takes_the_likeliest_token(self):
+        create = self.client.completions.create
+        narrow, cold = (
+            create(model="small", prompt="a", **{key: 0}) for key in ("top_p", "temperature")
+        )
+        self.assertEqual(narrow.choices, cold.choices)
+
     def test_errors_come_as_the_clients_own_exceptions(self):
         import openai
 
         (model,) = self.client.models.list()
         self.assertEqual((model.id, model.max_model_len), ("small", 200))
-        with self.assertRaises(openai.AuthenticationError):
+        with self.assertRaises(openai.AuthenticationError) as caught:
             self.client_with("sesam").models.list()
+        self.assertEqual(caught.exception.code, "invalid_api_key")
+        self.assertEqual(self.client.models.retrieve("small"), model)
+        with self.assertRaisesRegex(openai.NotFoundError, "no model 'Qwen/Qwen3 1.7B'"):
+            self.client.models.retrieve("Qwen/Qwen3 1.7B")
         with self.assertRaisesRegex(openai.NotFoundError, "ask for 'small'"):
             self.client.completions.create(model="large", prompt="a")
         with self.assertRaisesRegex(openai.BadRequestError, "maximum context length is 200"):

@@ -86,6 +86,16 @@ class ServerTest(ServeTest):
             self.assertEqual(self.post({"prompt": "a"}, Authorization=header)[0], status)
         statuses = [self.get(path)[0] for path in ("/v1/models", "/health", "/metrics")]
         self.assertEqual(statuses, [401, 200, 200])
+        self.assertEqual(
+            [self.get(path)[0] for path in ("/v1/models/model", "/%761/models")], [401] * 2
+        )
+
+    def test_a_probe_may_ask_for_the_head_alone(self):
+        self.serve()
+        with socket.create_connection(("127.0.0.1", self.port)) as connection:
+            connection.sendall(b"HEAD /metrics HTTP/1.1\r\nConnection: close\r\n\r\n")
+            reply = b"".join(iter(lambda: connection.recv(4096), b""))
+        self.assertTrue(reply.startswith(b"HTTP/1.1 200") and reply.endswith(b"\r\n\r\n"), reply)
 
     def test_bad_requests_are_told_why(self):
         self.serve()

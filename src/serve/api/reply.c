@@ -13,6 +13,15 @@ void reply_with_json(struct http_exchange *exchange, int code, json_object *body
     json_object_put(body);
 }
 
+/* Clients with types take only a string or null. */
+static const char *name_of_error(int code)
+{
+    if (code == HTTP_UNAUTHORIZED) {
+        return "invalid_api_key";
+    }
+    return code == HTTP_TOO_MANY_REQUESTS ? "rate_limit_exceeded" : NULL;
+}
+
 static json_object *error_of(int code, const char *message)
 {
     json_object *body = json_object_new_object();
@@ -22,7 +31,7 @@ static json_object *error_of(int code, const char *message)
     json_set_string(error, "message", message);
     json_set_string(error, "type", code >= HTTP_FIRST_SERVER_ERROR ? "server_error" : type);
     json_object_object_add(error, "param", NULL);
-    json_set_number(error, "code", code);
+    json_object_object_add(error, "code", json_new_string(name_of_error(code)));
     return body;
 }
 

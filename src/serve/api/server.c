@@ -19,6 +19,7 @@
 #include "serve/api/reply.h"
 
 #define KEY_SCHEME "Bearer "
+#define MODEL_PATH "/v1/models/"
 
 /* Once it runs, all but the dispatcher belongs to the answering thread. */
 struct server {
@@ -50,18 +51,43 @@ static void answer_metrics(struct server *server, struct http_exchange *exchange
     text_destroy(&page);
 }
 
-static void answer_models(struct server *server, struct http_exchange *exchange)
+static json_object *describe_model(const struct server *server)
 {
-    json_object *list = json_object_new_object();
-    json_set_string(list, "object", "list");
-    json_object *model = json_append_object(json_add_array(list, "data"));
+    json_object *model = json_object_new_object();
     json_set_string(model, "id", server->model.name);
     json_set_string(model, "object", "model");
     json_set(model, "created", json_object_new_int64(server->started));
     json_set_string(model, "owned_by", "assay");
     json_set_number(model, "max_model_len", (double)engine_most_length(server->model.engine));
     json_set_number(model, "vocab_size", (double)server->model.vocabulary_size);
+    return model;
+}
+
+static void answer_models(struct server *server, struct http_exchange *exchange)
+{
+    json_object *list = json_object_new_object();
+    json_set_string(list, "object", "list");
+    json_object_array_add(json_add_array(list, "data"), describe_model(server));
     reply_with_json(exchange, HTTP_OK, list);
+}
+
+static enum status check_name(const struct server *server, const char *name, struct error *error)
+{
+    return name == NULL || string_equal(name, server->model.name)
+               ? STATUS_OK
+               : FAIL(error, STATUS_BAD_INPUT, "there is no model '%.200s' here; ask for '%s'",
+                      name, server->model.name);
+}
+
+static void answer_model(struct server *server, struct http_exchange *exchange)
+{
+    struct error error;
+    if (check_name(server, http_exchange_path(exchange) + strlen(MODEL_PATH), &error) ==
+        STATUS_OK) {
+        reply_with_json(exchange, HTTP_OK, describe_model(server));
+    } else {
+        reply_with_error(exchange, HTTP_NOT_FOUND, error.message);
+    }
 }
 
 static void answer_reset(struct server *server, struct http_exchange *exchange)
@@ -101,11 +127,8 @@ static void submit(struct server *server, struct call *call, struct http_exchang
 /* HTTP_OK, or the code to refuse it with. */
 static int admit(struct server *server, struct call *call, json_object *body, struct error *error)
 {
-    const char *name = json_get_string(body, "model");
     size_t most_open = server->model.limits.most_sequences + server->settings.most_queued;
-    if (name != NULL && !string_equal(name, server->model.name)) {
-        error_format(error, "there is no model '%.200s' here; ask for '%s'", name,
-                     server->model.name);
+    if (check_name(server, json_get_string(body, "model"), error) != STATUS_OK) {
         return HTTP_NOT_FOUND;
     }
     if (call_read(call, body, most_open, error) != STATUS_OK) {
@@ -156,7 +179,7 @@ static void answer_chat(struct server *server, struct http_exchange *exchange)
 
 static const struct endpoint {
     const char *method;
-    const char *path;
+    const char *path; /* one that ends in a slash stands for all below it */
     bool needs_key;
     void (*answer)(struct server *server, struct http_exchange *exchange);
 } endpoints[] = {
@@ -164,9 +187,21 @@ static const struct endpoint {
     {"POST", "/v1/chat/completions", true, answer_chat},
     {"GET", "/v1/models", true, answer_models},
     {"POST", "/reset_prefix_cache", true, answer_reset},
+    {"GET", MODEL_PATH, true, answer_model},
     {"GET", "/health", false, answer_health},
     {"GET", "/metrics", false, answer_metrics},
 };
+
+static const struct endpoint *find_endpoint(const char *path)
+{
+    for (size_t index = 0; index < COUNT_OF(endpoints); index++) {
+        const char *own = endpoints[index].path;
+        if (string_ends_with(own, "/") ? string_starts_with(path, own) : string_equal(path, own)) {
+            return &endpoints[index];
+        }
+    }
+    return NULL;
+}
 
 /* Digests are compared, so that the time it takes says nothing of the key. */
 static bool has_key(const struct server *server, const struct http_exchange *exchange)
@@ -183,12 +218,8 @@ static bool has_key(const struct server *server, const struct http_exchange *exc
 static void handle(struct http_exchange *exchange, void *context)
 {
     struct server *server = context;
-    const struct endpoint *endpoint = endpoints;
-    const struct endpoint *end = endpoints + COUNT_OF(endpoints);
-    while (endpoint < end && !string_equal(endpoint->path, http_exchange_path(exchange))) {
-        endpoint++;
-    }
-    if (endpoint == end) {
+    const struct endpoint *endpoint = find_endpoint(http_exchange_path(exchange));
+    if (endpoint == NULL) {
         reply_with_error(exchange, HTTP_NOT_FOUND,
                          "no such path; there are /v1/completions, /v1/chat/completions, "
                          "/v1/models, /reset_prefix_cache, /health and /metrics");

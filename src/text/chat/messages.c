@@ -23,7 +23,7 @@ static enum status join_parts(json_object *parts, struct text *joined, struct er
         const char *type = json_get_string(part, "type");
         if (type != NULL && !string_equal(type, "text")) {
             return FAIL(error, STATUS_BAD_INPUT,
-                        "part %zu of its content is of type '%s'; only text can be trained on",
+                        "part %zu of its content is of type '%s'; only text is supported",
                         index + 1, type);
         }
         json_object *text = is_string(part) ? part : json_get(part, "text");
