@@ -227,6 +227,20 @@ enum status query_read_prompt(json_object *value, const struct chat_encoder *enc
                : FAIL(error, STATUS_BAD_INPUT, "'prompt' must be a string or a list of token ids");
 }
 
+/* OpenAI's newer name for a system message. A template such as Qwen3's would silently drop it. */
+static void rename_developer(const struct chat_encoder *encoder, json_object *messages)
+{
+    const char *source = chat_encoder_template_source(encoder);
+    if (source != NULL && strstr(source, "developer") != NULL) {
+        return;
+    }
+    for (size_t index = 0; index < json_length(messages); index++) {
+        if (string_equal(json_get_string(json_at(messages, index), "role"), "developer")) {
+            json_set_string(json_at(messages, index), "role", "system");
+        }
+    }
+}
+
 enum status query_read_chat(json_object *query, const struct chat_encoder *encoder,
                             struct prompt *prompt, struct error *error)
 {
@@ -245,6 +259,7 @@ enum status query_read_chat(json_object *query, const struct chat_encoder *encod
         return FAIL(error, STATUS_BAD_INPUT, "'chat_template_kwargs' must be an object");
     }
     TRY(require_tokenizer(encoder, error));
+    rename_developer(encoder, chat.messages);
     struct text text = {0};
     enum status status = chat_render_prompt(encoder, &chat, &text, error);
     if (status == STATUS_OK) {

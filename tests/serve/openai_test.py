@@ -74,6 +74,17 @@ class ClientTest(ServeTest):
         self.assertEqual("".join(delta.content for delta in deltas), expected["text"])
         self.assertEqual([delta.role for delta in deltas], ["assistant"] + [None] * 19)
 
+    def test_a_developers_message_is_a_system_message(self):
+        query = {"model": "small", "max_completion_tokens": 8, "seed": 3}
+        new, old = (
+            self.client.chat.completions.create(
+                messages=[{"role": role, "content": "Be brief."}, *MESSAGES], **query
+            )
+            for role in ("developer", "system")
+        )
+        self.assertEqual(new.choices, old.choices)
+        self.assertEqual(new.usage.prompt_tokens, old.usage.prompt_tokens)
+
     def test_a_chat_with_no_limit_runs_to_the_end_of_the_context(self):
         reply = self.client.chat.completions.create(
             model="small", messages=MESSAGES, extra_body={"ignore_eos": True}
