@@ -229,6 +229,7 @@ void http_server_drain(struct http_server *server)
     }
     evhttp_del_accept_socket(server->http, server->socket);
     server->socket = NULL;
+    server->settings.on_drain(server->open_count, server->settings.context);
     double wait_s = server->open_count > 0 ? fmin(server->settings.drain_s, INT32_MAX) : 0;
     struct timeval wait = {(time_t)wait_s, (suseconds_t)(1e6 * (wait_s - floor(wait_s)))};
     event_base_loopexit(server->base, &wait);

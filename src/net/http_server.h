@@ -16,6 +16,7 @@ struct http_server_settings {
 
     /* Must reply, or begin a stream, or call http_exchange_on_leaving and do so later. */
     void (*handle)(struct http_exchange *exchange, void *context);
+    void (*on_drain)(size_t open_count, void *context); /* as the draining begins */
     void *context;
 };
 

@@ -156,6 +156,7 @@ class ServerTest(ServeTest):
         self.assertEqual(len(events_of(queued[0].getresponse().read())), 50)
         self.assertEqual(json.load(queued[1].getresponse())["usage"]["completion_tokens"], 50)
         self.assertEqual(self.server.wait(timeout=60), 0)
+        self.assertRegex(self.server.stderr.read(), r"stopping after [34] open requests")
 
     def test_a_drain_that_runs_out_of_time_or_patience_says_so(self):
         for timeout, is_signalled_twice in [("0.1", False), ("1h", True)]:

@@ -277,13 +277,29 @@ static void take_news(void *context)
     }
 }
 
+static void announce_drain(size_t open_count, void *context)
+{
+    (void)context;
+    struct progress progress = progress_start();
+    if (open_count > 0) {
+        progress_say(&progress, "stopping after %zu open requests; a second signal cuts them off",
+                     open_count);
+    }
+}
+
 enum status server_create(const struct server_settings *settings, struct server **created,
                           struct error *error)
 {
     struct server *server = memory_allocate(1, sizeof *server);
     struct http_server_settings http = {
-        settings->host,    settings->port, settings->most_body_bytes,
-        settings->drain_s, handle,         server};
+        .host = settings->host,
+        .port = settings->port,
+        .most_body_bytes = settings->most_body_bytes,
+        .drain_s = settings->drain_s,
+        .handle = handle,
+        .on_drain = announce_drain,
+        .context = server,
+    };
     *created = server;
     server->settings = *settings;
     server->started = time(NULL);
