@@ -227,7 +227,7 @@ enum status query_read_prompt(json_object *value, const struct chat_encoder *enc
                : FAIL(error, STATUS_BAD_INPUT, "'prompt' must be a string or a list of token ids");
 }
 
-/* OpenAI's newer name for a system message. A template such as Qwen3's would silently drop it. */
+/* OpenAI's newer name for a system message. Most templates, such as Qwen3's, do not know it. */
 static void rename_developer(const struct chat_encoder *encoder, json_object *messages)
 {
     const char *source = chat_encoder_template_source(encoder);

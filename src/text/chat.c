@@ -184,6 +184,9 @@ enum status chat_render_prompt(const struct chat_encoder *encoder, const struct 
                                    error);
     }
     if (status == STATUS_OK) {
+        status = transcript_check_roles(&transcript, messages, error);
+    }
+    if (status == STATUS_OK) {
         text_append_bytes(prompt, text_string(&transcript.output.text),
                           transcript.output.text.length);
     }

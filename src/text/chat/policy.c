@@ -21,27 +21,6 @@ static bool has_reasoning(json_object *message)
     return message_is_assistants(message) && message_reasoning(message).size > 0;
 }
 
-/* Templates skip a role that they do not know, without a word. Some write the usual ones outside
- * their loop, so those prove nothing. */
-static enum status check_roles(const struct walk *walk, struct error *error)
-{
-    static const char *const usual[] = {"system", "user", "assistant", "tool", NULL};
-    for (size_t index = 0; index < walk->transcript.message_count; index++) {
-        json_object *message = json_at(walk->messages, index);
-        const char *role = json_get_string(message, "role");
-        if (string_index(usual, role) < 0 &&
-            walk->transcript.passages[index].origin == PASSAGE_ABSENT &&
-            !slice_find(slice_of_text(&walk->transcript.output.text), message_answer(message),
-                        NULL)) {
-            return FAIL(error, STATUS_BAD_INPUT,
-                        "message %zu: the chat template writes nothing for the role '%s'; use "
-                        "system, user, assistant or tool",
-                        index + 1, role);
-        }
-    }
-    return STATUS_OK;
-}
-
 static enum status finish_sample(struct walk *walk, struct error *error)
 {
     walk->sample.text = walk->transcript.output.text;
@@ -117,7 +96,7 @@ static enum status visit_turns(struct walk *walk, struct error *error)
     if (count > 0) {
         TRY(transcript_render(&job->transcriber, walk->messages, count, false, &walk->transcript,
                               error));
-        TRY(check_roles(walk, error));
+        TRY(transcript_check_roles(&walk->transcript, walk->messages, error));
     }
     for (size_t turn = count; turn-- > job->first_supervised;) {
         json_object *message = json_at(walk->messages, turn);

@@ -116,3 +116,22 @@ struct slice transcript_passage(const struct transcript *transcript, size_t mess
 {
     return slice_part(slice_of_text(&transcript->output.text), transcript->passages[message].span);
 }
+
+/* Some templates write the usual ones outside their loop, so those prove nothing. */
+enum status transcript_check_roles(const struct transcript *transcript, json_object *messages,
+                                   struct error *error)
+{
+    static const char *const usual[] = {"system", "user", "assistant", "tool", NULL};
+    for (size_t index = 0; index < transcript->message_count; index++) {
+        json_object *message = json_at(messages, index);
+        const char *role = json_get_string(message, "role");
+        if (string_index(usual, role) < 0 && transcript->passages[index].origin == PASSAGE_ABSENT &&
+            !slice_find(slice_of_text(&transcript->output.text), message_answer(message), NULL)) {
+            return FAIL(error, STATUS_BAD_INPUT,
+                        "message %zu: the chat template writes nothing for the role '%s'; use "
+                        "system, user, assistant or tool",
+                        index + 1, role);
+        }
+    }
+    return STATUS_OK;
+}

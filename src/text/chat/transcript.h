@@ -38,6 +38,10 @@ enum status transcript_render(const struct transcriber *transcriber, json_object
                               struct error *error);
 void transcript_destroy(struct transcript *transcript);
 
+/* Refuses a message that the template has skipped without a word, for not knowing its role. */
+enum status transcript_check_roles(const struct transcript *transcript, json_object *messages,
+                                   struct error *error);
+
 struct slice transcript_passage(const struct transcript *transcript, size_t message);
 
 bool span_contains(struct span outer, struct span inner);
