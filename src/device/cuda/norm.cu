@@ -36,6 +36,7 @@ template <typename Visit> __device__ void for_each_pack(unsigned tile, size_t wi
 template <typename Element> struct forward_tile {
     packed<float, PACK> residuals[TURNS];
     packed<Element, PACK> branches[TURNS];
+    packed<float, PACK> weights[TURNS];
 
     __device__ floats<PACK> sums(unsigned turn) const
     {
@@ -52,6 +53,7 @@ __device__ forward_tile<Element> read_tile(const norm_forward_args &args, size_t
     const auto *branch = static_cast<const Element *>(args.branch);
     for_each_pack(tile, args.width, [&](unsigned turn, unsigned column) {
         held.residuals[turn] = load<PACK>(args.residual + start + column);
+        held.weights[turn] = load<PACK>(args.weight + column);
         if (branch != nullptr) {
             held.branches[turn] = load<PACK>(branch + start + column);
         }
@@ -63,10 +65,6 @@ template <typename Element>
 __device__ void write_tile(const norm_forward_args &args, size_t start, unsigned tile,
                            const forward_tile<Element> &held, float scale)
 {
-    packed<float, PACK> weights[TURNS] = {};
-    for_each_pack(tile, args.width, [&](unsigned turn, unsigned column) {
-        weights[turn] = load<PACK>(args.weight + column);
-    });
     for_each_pack(tile, args.width, [&](unsigned turn, unsigned column) {
         floats<PACK> normalised = held.sums(turn) * scale;
         if (args.sum != nullptr) {
@@ -76,7 +74,7 @@ __device__ void write_tile(const norm_forward_args &args, size_t start, unsigned
             store(static_cast<Element *>(args.normalised) + start + column, normalised);
         }
         store(static_cast<Element *>(args.output) + start + column,
-              normalised * widen(weights[turn]));
+              normalised * widen(held.weights[turn]));
     });
 }
 

@@ -16,7 +16,6 @@ namespace
 
 constexpr int WARPS = TILE_ROWS / FRAGMENT;
 constexpr int STAGES = 2;         /* steps that are in shared memory or on their way */
-constexpr int EARLY_STEPS = 4;    /* that a small grid asks the cache for before its turn */
 constexpr int BLOCKS_AT_ONCE = 2; /* on a multiprocessor, with the largest heads */
 constexpr int PACK = partial_output::PACK;
 
@@ -81,16 +80,6 @@ template <typename Variant> struct attender {
         return static_cast<const Element *>(part) + static_cast<size_t>(row) * HEAD_SIZE;
     }
 
-    /* Rows lie side by side up to the end of a block of the cache. */
-    __device__ void prefetch_step(unsigned located) const
-    {
-        unsigned run = min(static_cast<unsigned>(args.cache.block_size), unsigned{FRAGMENT});
-        if (located != NO_ROW && (lane() & (run - 1)) == 0) {
-            prefetch(cached(lane() < FRAGMENT ? args.cache.keys : args.cache.values, located),
-                     run * HEAD_SIZE * sizeof(Element));
-        }
-    }
-
     __device__ void start_query_copy() const
     {
         unsigned chunk = lane() % ROW_CHUNKS;
@@ -149,7 +138,7 @@ template <typename Variant> struct attender {
     }
 
     /* Leaves each warp's softmax in its share of `results`. `located` are the first steps' rows. */
-    __device__ void step_through_keys(const unsigned (&located)[EARLY_STEPS]) const
+    __device__ void step_through_keys(const unsigned (&located)[STAGES]) const
     {
         start_query_copy();
 #pragma unroll
@@ -258,7 +247,7 @@ template <typename Variant> struct attender {
     }
 };
 
-/* The tables come by a copy, so a block can find its keys, and ask for them, before its turn. */
+/* The tables come by a copy, so a block can find its keys before its turn. */
 template <typename Variant>
 __global__ void __launch_bounds__(Variant::THREADS, Variant::HEAD_SIZE == 128 ? BLOCKS_AT_ONCE : 4)
     paged_attention_kernel(const __grid_constant__ paged_attention_args args, unsigned mark_count,
@@ -269,14 +258,10 @@ __global__ void __launch_bounds__(Variant::THREADS, Variant::HEAD_SIZE == 128 ? 
     const task work(args, mark_count);
     const attender<Variant> block = {args, work, paged_context(args, work.sequence, work.key_head),
                                      shared_storage<storage<Variant>>()};
-    unsigned located[EARLY_STEPS];
+    unsigned located[STAGES];
 #pragma unroll
-    for (int step = 0; step < EARLY_STEPS; step++) {
-        located[step] = block.locate(work.first_key + step * STEP_KEYS);
-    }
-#pragma unroll
-    for (int step = 0; step < EARLY_STEPS && gridDim.y > 1; step++) {
-        block.prefetch_step(located[step]);
+    for (int stage = 0; stage < STAGES; stage++) {
+        located[stage] = block.locate(work.first_key + stage * STEP_KEYS);
     }
     await_earlier_kernels();
     if (work.is_empty()) {

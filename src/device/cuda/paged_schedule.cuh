@@ -15,7 +15,7 @@ namespace attention::paged
 
 constexpr int TILE_ROWS = 64;
 constexpr int STEP_KEYS = 64;
-constexpr int MOST_SPLITS = 16;
+constexpr int MOST_SPLITS = 24;
 
 /* The grid is [tiles x key heads][splits]. The marks come first and from the last down, since the
  * latest queries see the most keys. */
