@@ -45,5 +45,5 @@ thresholds:
     min: 1
     severity: warn
     source: "assay: equal lengths do not show that the prompts shared the same prefixes"
-    cause: A run by another tool does not lead to its paired trace, so lengths were compared instead.
-    next_step: Keep Frontier's config.json beside its results, and the paired trace where it was.
+    cause: A run by another tool carries no digest, so lengths were compared instead.
+    next_step: For Frontier, keep its config.json beside its results, and its paired trace in place.

@@ -1,9 +1,11 @@
 #include "cli/judged_run.h"
+#include "cli/trace_job.h"
 #include "trace/simulate.h"
 
 struct settings {
     struct simulate_settings simulate;
-    const char *spec;
+    struct trace_source_settings source_settings;
+    struct trace_source source;
 };
 
 #define FIELD(name) offsetof(struct settings, simulate.name)
@@ -46,36 +48,35 @@ static const struct option options[] = {
      "also find the greatest rho that keeps those, and three loads below it"},
     {"ledger", OPTION_FLAG, FIELD(writes_ledger), NULL, NULL, NULL,
      "write every step to " LEDGER_FILE},
-    {"spec", OPTION_PATH, offsetof(struct settings, spec), "FILE", NULL, NULL,
-     "limits to judge the run by, such as a ceiling on serve.ttft.p99"},
+    TRACE_SOURCE_OPTIONS(offsetof(struct settings, source_settings)),
     {0},
 };
 
-static enum status simulate(struct invocation *invocation, const char *folder, struct error *error)
+static enum status simulate(const void *context, const char *folder, struct record *record,
+                            struct error *error)
 {
-    struct simulate_settings settings = ((struct settings *)invocation->settings)->simulate;
-    struct progress progress = progress_start();
-    struct trace_source source = {invocation->parsed.operands.items[0], .progress = &progress};
+    const struct settings *settings = context;
+    struct simulate_settings simulation = settings->simulate;
     struct paired_trace trace = {0};
-    settings.progress = &progress;
-    enum status status = paired_open(&source, &trace, invocation->record, error);
+    simulation.progress = settings->source.progress;
+    enum status status = paired_open(&settings->source, &trace, record, error);
     if (status == STATUS_OK) {
-        status = simulate_run(&settings, &trace, folder, invocation->record, error);
+        status = simulate_run(&simulation, &trace, folder, record, error);
     }
-    progress_clear(&progress);
     paired_destroy(&trace);
     return status;
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
 {
-    const struct settings *settings = invocation->settings;
+    struct settings *settings = invocation->settings;
     TRY(refuse_zero_counts(invocation, error));
     if (settings->simulate.deployment.link_gbytes_per_s == 0) {
         return FAIL(error, STATUS_BAD_INPUT, "--link-gbytes must be above 0");
     }
-    return judged_run(invocation, (struct judged_run){"trace-simulate", settings->spec, simulate},
-                      error);
+    struct trace_job job = {"trace-simulate", &settings->source_settings, &settings->source,
+                            simulate, settings};
+    return trace_job_run(invocation, &job, error);
 }
 
 const struct command trace_simulate_command = {

@@ -104,6 +104,7 @@ static enum status simulate(struct fit *fit, const double *logarithms, struct er
     struct outcomes outcomes = {0};
     progress_update(&fit->progress, "fitting the costs", NAN);
     set_terms(fit, logarithms);
+    fit->deployment.fleet.replica.planning = fit->table.planning;
     fleet_simulate(&fit->deployment.fleet, fit->trace, &(struct fleet_watch){0}, &outcomes);
     outcomes_sort_by_id(&outcomes);
     matching_destroy(&fit->matching);
@@ -189,16 +190,12 @@ static void describe_table(struct fit *fit, const struct deployment_settings *se
     struct deployment *deployment = &fit->deployment;
     struct step_table *table = &fit->table;
     table->engine = deployment->engine != NULL ? deployment->engine : "unknown";
-    if (string_equal(table->engine, "llama.cpp")) {
-        deployment->fleet.replica.planning = PLANNING_IN_TURN;
-    }
     table->method = "fitted";
     table->model = json_get_string(json_get(fit->replay.record->environment, "server"), "model");
     table->model = table->model != NULL ? table->model : settings->model_config;
     table->has_shape = deployment->has_shape;
     table->shape = deployment->shape;
     table->tensor_ranks = deployment->tensor_ranks;
-    table->planning = deployment->fleet.replica.planning;
     table->limits = deployment->limits;
     if (deployment->guess_count > 0) {
         table->limits.block_count = 0;
@@ -247,13 +244,12 @@ static void add_errors(const struct fit *fit, struct record *record)
     }
 }
 
+/* How the server plans does not show from outside either, so each way is tried. */
 static enum status fit_terms(struct fit *fit, struct error *error)
 {
-    double logarithms[TERM_COUNT];
     fit->most_decodes = count_most_decodes(fit);
     guess_terms(fit);
-    memcpy(logarithms, fit->guesses, sizeof logarithms);
-    TRY(simulate(fit, logarithms, error));
+    TRY(simulate(fit, fit->guesses, error));
     struct least_squares problem = {
         .unknown_count = TERM_COUNT,
         .residual_count = TERM_COUNT + 2 * fit->matching.sides[SIDE_REAL].count,
@@ -262,8 +258,17 @@ static enum status fit_terms(struct fit *fit, struct error *error)
         .evaluate = evaluate,
         .context = fit,
     };
-    least_squares_solve(&problem, logarithms);
-    return simulate(fit, logarithms, error);
+    double logarithms[PLANNING_COUNT][TERM_COUNT];
+    double sums[PLANNING_COUNT];
+    enum planning best = PLANNING_AHEAD;
+    for (enum planning planning = 0; planning < PLANNING_COUNT; planning++) {
+        fit->table.planning = planning;
+        memcpy(logarithms[planning], fit->guesses, sizeof fit->guesses);
+        sums[planning] = least_squares_solve(&problem, logarithms[planning]);
+        best = sums[planning] < sums[best] ? planning : best;
+    }
+    fit->table.planning = best;
+    return simulate(fit, logarithms[best], error);
 }
 
 enum status cost_fit_run(const struct deployment_settings *deployment, const char *engine,

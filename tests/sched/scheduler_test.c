@@ -167,6 +167,15 @@ TEST(a_second_plan_follows_at_once_but_not_past_the_end)
     scheduler_destroy(scheduler);
 }
 
+TEST(a_prefilled_prompt_takes_its_blocks_and_computes_only_its_last_token)
+{
+    struct scheduler *scheduler = create(20, 4, 2);
+    scheduler_add(scheduler, &(struct scheduler_request){10, 12, "a", .is_prefilled = true});
+    assert_plan(scheduler, "a9-10+");
+    assert_int_equal(scheduler_counts(scheduler).used_blocks, 3);
+    scheduler_destroy(scheduler);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +188,7 @@ int main(void)
         cmocka_unit_test(nobody_is_admitted_in_a_step_that_preempts),
         cmocka_unit_test(a_refused_prompt_is_admitted_once_a_running_one_has_filled_its_prefix),
         cmocka_unit_test(a_second_plan_follows_at_once_but_not_past_the_end),
+        cmocka_unit_test(a_prefilled_prompt_takes_its_blocks_and_computes_only_its_last_token),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

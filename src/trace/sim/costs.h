@@ -49,6 +49,7 @@ enum planning {
     PLANNING_AHEAD,    /* the next step is planned and queued while one runs */
     PLANNING_IN_TURN,  /* a step is planned once the last has ended */
     PLANNING_BLOCKING, /* ahead, but a launch lasts as long as its step, as on a CPU */
+    PLANNING_COUNT,
 };
 
 extern const char *const planning_names[]; /* NULL-terminated */

@@ -63,19 +63,29 @@ static void complete_limits(struct engine_limits *limits, struct engine_limits s
     }
 }
 
+/* A server without blocks may still say how many tokens its cache holds. */
+static struct engine_limits limits_of(json_object *server)
+{
+    struct engine_limits limits = {count_of(json_get_number(server, "kv_blocks")),
+                                   count_of(json_get_number(server, "block_size")),
+                                   count_of(json_get_number(server, "max_num_seqs")),
+                                   count_of(json_get_number(server, "max_num_batched_tokens"))};
+    double tokens = json_get_number(server, "kv_tokens");
+    if (limits.block_count == 0 && tokens > 0) {
+        limits.block_size = first_known(limits.block_size, usual_limits.block_size);
+        limits.block_count = count_of(tokens / (double)limits.block_size);
+    }
+    return limits;
+}
+
 static void gather_limits(const struct opening *opening)
 {
     const struct deployment_settings *settings = opening->settings;
     struct deployment *deployment = opening->deployment;
-    json_object *server = server_of(deployment);
-    struct engine_limits servers = {count_of(json_get_number(server, "kv_blocks")),
-                                    count_of(json_get_number(server, "block_size")),
-                                    count_of(json_get_number(server, "max_num_seqs")),
-                                    count_of(json_get_number(server, "max_num_batched_tokens"))};
     deployment->limits = (struct engine_limits){
         count_of((double)settings->block_count), count_of((double)settings->block_size),
         count_of((double)settings->most_sequences), count_of((double)settings->most_step_tokens)};
-    complete_limits(&deployment->limits, servers);
+    complete_limits(&deployment->limits, limits_of(server_of(deployment)));
     complete_limits(&deployment->limits, deployment->steps.limits);
     complete_limits(&deployment->limits, usual_limits);
 }
@@ -203,7 +213,8 @@ static enum status lay_out_fleet(const struct opening *opening, struct error *er
     fleet->replica.limits =
         (struct scheduler_settings){limits->block_size, limits->block_count - keeps_null_block,
                                     limits->most_sequences, limits->most_step_tokens};
-    fleet->replica.caches_prefixes = !settings->forgoes_prefix_cache;
+    fleet->replica.caches_prefixes = !settings->forgoes_prefix_cache &&
+                                     json_get(server_of(deployment), "no_prefix_cache") == NULL;
     if (settings->forgoes_planning_ahead) {
         fleet->replica.planning = PLANNING_IN_TURN;
     }

@@ -62,8 +62,8 @@ enum status step_table_write(const struct step_table *table, const char *folder,
     json_set_number(file, "block_size", (double)table->limits.block_size);
     json_set_number(file, "max_num_seqs", (double)table->limits.most_sequences);
     json_set_number(file, "max_num_batched_tokens", (double)table->limits.most_step_tokens);
-    json_set_number(file, "intake_us", 1e6 * table->intake.fixed_s);
-    json_set_number(file, "intake_us_per_token", 1e6 * table->intake.token_s);
+    json_set_number(file, "intake_us", round(1e9 * table->intake.fixed_s) / 1e3);
+    json_set_number(file, "intake_us_per_token", round(1e12 * table->intake.token_s) / 1e6);
     write_grid(file, "decode", &table->decode, decode_columns);
     write_grid(file, "prefill", &table->prefill, prefill_columns);
     write_grid(file, "beside", &table->beside, decode_columns);

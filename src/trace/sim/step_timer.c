@@ -115,7 +115,7 @@ void step_timer_close(struct step_timer *timer)
 }
 
 /* As in the engine, each step is launched while the one before runs. The first, which may make
- * plans or capture a graph, is not a sample; and the second would wait for the host to do that. */
+ * plans or capture a graph, runs alone and is not a sample. */
 enum status step_timer_measure(const struct step_timer *timer, const struct chunk *parts,
                                size_t part_count, double *time_s, struct error *error)
 {
