@@ -14,6 +14,7 @@
 #include "base/number.h"
 #include "net/descriptors.h"
 #include "net/http_exchange.h"
+#include "net/whole_reads.h"
 
 enum {
     BACKLOG = 4096, /* evhttp's own is 128, which a burst of clients overruns */
@@ -130,6 +131,7 @@ enum status http_server_create(const struct http_server_settings *settings,
     }
     descriptors_lift_limit();
     evhttp_set_gencb(server->http, on_request, server);
+    evhttp_set_bevcb(server->http, whole_reads_create_channel, NULL);
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST);
     evhttp_set_max_headers_size(server->http, MOST_HEADER_BYTES);
     evhttp_set_max_body_size(server->http, (ev_ssize_t)settings->most_body_bytes);

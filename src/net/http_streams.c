@@ -16,6 +16,7 @@
 #include "net/descriptors.h"
 
 #define LONGEST_TIMEOUT_S (7 * 86400.0)
+#define HEADER_ROOM_BYTES 4096L
 
 struct transfer {
     LIST_ENTRY(transfer) neighbours;
@@ -220,6 +221,8 @@ static void set_options(struct transfer *transfer)
     if (body != NULL) {
         SET(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->length);
         SET(transfer, CURLOPT_POSTFIELDS, text_string(body));
+        /* In one write, so that a shorter body that is sent later does not overtake it. */
+        SET(transfer, CURLOPT_UPLOAD_BUFFERSIZE, (long)body->length + HEADER_ROOM_BYTES);
     }
     SET(transfer, CURLOPT_TIMEOUT_MS,
         lround(ceil(1e3 * fmin(request->timeout_s, LONGEST_TIMEOUT_S))));
