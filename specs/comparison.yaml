@@ -1,5 +1,5 @@
 title: A simulation against a real run
-applies_to: [comparison]
+applies_to: [prediction]
 
 measurements:
   training_runs: [compare.ttft.mean.error, compare.ttft.p50.error, compare.ttft.p90.error,

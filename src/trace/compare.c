@@ -209,7 +209,7 @@ static void add_figures(const struct comparison *comparison)
 static void describe(const struct comparison *comparison)
 {
     struct record *record = comparison->record;
-    record_add_subject(record, &(struct subject){SERVICE_SUBJECT, "comparison", NULL, NULL});
+    record_add_subject(record, &(struct subject){SERVICE_SUBJECT, "prediction", NULL, NULL});
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct served_run *run = &comparison->runs[side];
         record_add_subject(record, &(struct subject){side_subjects[side], "run", run->path, NULL});

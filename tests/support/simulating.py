@@ -50,7 +50,7 @@ def reseal(folder):
 def as_replay(run, trace=None, **server):
     """Makes a simulation stand in for the replay of a server whose costs are known."""
     run.result["environment"]["server"] = {"engine": "vllm", **server}
-    run.result["environment"]["trace"].update(trace or {})
+    run.result["environment"]["trace"]["path"] = str(trace)
     (run.folder / "result.json").write_text(json.dumps(run.result))
     reseal(run.folder)
     return run

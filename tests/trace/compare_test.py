@@ -61,7 +61,9 @@ class CompareTest(SimulatorTest):
         simulated = self.simulate(self.paired).folder
         self.assert_refused(self.compare(self.real, simulated), "give it first")
         self.assert_refused(self.compare(simulated, self.paired), "has no requests.csv")
-        turns = as_replay(self.simulate(self.paired), {"pacing": "turns"})
+        turns = self.simulate(self.paired)
+        turns.result["settings"]["pacing"] = "after-parent"
+        as_replay(turns)
         self.assert_refused(self.compare(simulated, turns.folder), "open loop")
 
     def test_a_replay_that_was_cut_short_or_changed_does_not_pass(self):

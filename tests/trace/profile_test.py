@@ -45,7 +45,7 @@ class MeasureTest(SimulatorTest):
 class FitTest(SimulatorTest):
     def replay(self, trace, *words):
         run = self.roofline(trace, "--kv-blocks", 20000, "--max-num-seqs", 256, *words)
-        return as_replay(run, {"path": str(trace)}, **SERVER).folder
+        return as_replay(run, trace, **SERVER).folder
 
     def fit(self, replay, *words, status=0):
         return self.assay("trace", "profile", "--from-replay", replay, *words, status=status)

@@ -211,7 +211,7 @@ static enum status read_own(const char *folder, const char *subject, struct serv
         return FAIL(error, STATUS_BAD_INPUT,
                     "%s has no trace's digest; give a replay or a simulation", folder);
     }
-    if (string_equal(json_get_string(trace, "pacing"), "turns")) {
+    if (string_equal(json_get_string(run->record->settings, "pacing"), "after-parent")) {
         return FAIL(
             error, STATUS_BAD_INPUT,
             "%s sent each turn after its parent, and the simulator keeps the trace's times; "
