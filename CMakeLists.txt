@@ -65,7 +65,7 @@ add_layer(tasks FOLDERS tasks/fairseq tasks/rl tasks/translate tasks/translation
 add_layer(accept FOLDERS accept/checks accept/cluster accept/fabric
           USES assay_tasks)
 add_layer(sweep USES assay_tasks)
-add_layer(trace FOLDERS trace/formats trace/replay trace/sim USES assay_tasks)
+add_layer(trace FOLDERS trace/campaign trace/formats trace/replay trace/sim USES assay_tasks)
 target_include_directories(assay_comm SYSTEM PRIVATE ${HWLOC_INCLUDE_DIRS})
 target_include_directories(assay_net SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${EVENT_INCLUDE_DIRS})
 target_include_directories(assay_device SYSTEM PUBLIC ${DNNL_INCLUDE_FOLDER})

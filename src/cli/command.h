@@ -87,6 +87,7 @@ extern const struct command trace_replay_command;
 extern const struct command trace_profile_command;
 extern const struct command trace_simulate_command;
 extern const struct command trace_compare_command;
+extern const struct command trace_campaign_command;
 extern const struct command sweep_command;
 extern const struct command sweep_mt_command;
 extern const struct command rl_command;

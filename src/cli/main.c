@@ -35,6 +35,7 @@ const struct command *const commands[] = {
     &trace_profile_command,
     &trace_simulate_command,
     &trace_compare_command,
+    &trace_campaign_command,
     /* Learning from rewards */
     &rl_command,
     &wordle_data_command,

@@ -65,6 +65,18 @@ static const struct form forms[] = {
       {"sweep.predicted.sent", 1, -1},
       {"sweep.predicted.tokens_per_s", 1, 0}},
      {"sweep.fits"}},
+    {"Cells: medians as replayed, and the simulator's errors",
+     "cell",
+     {"Cell", "Requests/s", "TTFT ms", "TPOT ms", "E2E ms", "In SLO %", "TTFT %", "E2E %",
+      "Remark"},
+     {{"serve.requests_per_s", 1, 2},
+      {"serve.ttft.p50", 1, -1},
+      {"serve.tpot.p50", 1, -1},
+      {"serve.e2e.p50", 1, -1},
+      {"serve.slo_attainment", 1, 1},
+      {"compare.ttft.p50.error", 1, 1},
+      {"compare.e2e.p50.error", 1, 1}},
+     {"campaign.replay_failures", "campaign.prediction_misses", "campaign.calibration_misses"}},
 };
 
 static const struct measurement *find(const struct record *record, const char *name,
@@ -172,7 +184,8 @@ size_t sheets_gather(struct outline *outline, struct sheet **sheets)
     size_t count = 0;
     sheets_add_ranks(outline, sheets, &count);
     sheets_add_profiles(outline, sheets, &count);
-    if (!record_is_made_by(record, "sweep") || record->member_count > 0) {
+    bool has_forms = record_is_made_by(record, "sweep") || record_is_made_by(record, "trace");
+    if (!has_forms || record->member_count > 0) {
         return count;
     }
     for (size_t index = 0; index < record->measurement_count; index++) {

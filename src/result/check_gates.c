@@ -116,6 +116,9 @@ void checks_judge(struct record *record)
             struct gate gate = incomplete_gate(check, reason, &pool);
             if (is_import) {
                 explain_broken_log(check, &gate);
+            } else if (record_is_made_by(record, "trace")) {
+                gate.next_step =
+                    "Remove what stopped it, and run again; a campaign takes --resume.";
             } else {
                 explain_unfinished(check, &pool, &gate);
             }
