@@ -80,13 +80,26 @@ static struct path name_place(enum chart_axis kind, double place)
     return path_format("%s", place >= 0 ? shown.text : "");
 }
 
+/* The margin has room for five digits. */
+static struct path name_height(struct axis axis, int step)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G", "T"};
+    size_t power = 0;
+    while (step > 0 && power + 1 < COUNT_OF(prefixes) &&
+           axis.step * axis.step_count / pow(1000, (double)power) >= (power == 0 ? 1e5 : 1e3)) {
+        power++;
+    }
+    return path_format("%s%s", number_show(step * axis.step / pow(1000, (double)power)).text,
+                       prefixes[power]);
+}
+
 static void draw_axes(struct text *page, struct plot plot)
 {
     for (int step = 0; step <= plot.up.step_count; step++) {
         double y = PLOT_TOP + PLOT_HEIGHT * (1 - (double)step / plot.up.step_count);
         svg_rule(page, "grid", PLOT_LEFT, y, PLOT_LEFT + PLOT_WIDTH, y);
         svg_label(page, PLOT_LEFT - 6, y + 4, "text-anchor=\"end\"",
-                  number_show(step * plot.up.step).text);
+                  name_height(plot.up, step).text);
     }
     for (int step = 0; step <= plot.across.step_count; step++) {
         double place = plot.across.start + step * plot.across.step;

@@ -111,6 +111,12 @@ class OneNode(PageTest):
         self.assertLess(len(heights), 600)
         self.assertEqual(len(set(heights)), 2)
 
+    def test_large_heights_are_shortened_to_fit_the_margin(self):
+        series = table("stress", "node1/gpu0", "series", "s.csv", charts={"speed": "Speed"})
+        page = self.page(record(tables=[series]), {"s.csv": "time,speed\n0,5\n1,2400000\n"})
+        self.assertIn("2.5M", page.text)
+        self.assertNotIn("2500000", page.text)
+
     def test_a_damaged_table_is_said_so_in_its_place(self):
         tables = [table("links", "node1", "matrix", "m.csv"), table("p", "node1", "pairs", "p.csv")]
         page = self.page(record(tables=tables), {"m.csv": "from,a\na,1,2\n"})
