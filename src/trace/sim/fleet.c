@@ -21,7 +21,7 @@ struct routing {
 
 static struct replica *take_turn(struct routing *routing, size_t number)
 {
-    routing->next = (number + 1) % routing->fleet->replica_count;
+    routing->next = number + 1 < routing->fleet->replica_count ? number + 1 : 0;
     return routing->replicas[number];
 }
 

@@ -10,8 +10,8 @@
 
 const char *const planning_names[] = {"ahead", "in-turn", "blocking", NULL};
 
-static const char *const decode_columns[] = {"sequences", "longest", "others_share", "time_us"};
-static const char *const prefill_columns[] = {"tokens", "context", "time_us"};
+static const char *const decode_columns[] = {"sequences", "longest", "others_share", NULL};
+static const char *const prefill_columns[] = {"tokens", "context", NULL};
 
 struct step_table step_table_create(void)
 {
@@ -37,10 +37,10 @@ static void write_grid(json_object *file, const char *key, const struct cost_gri
     for (size_t index = 0; index < grid->point_count; index++) {
         const struct grid_point *point = &grid->points[index];
         json_object *row = json_append_object(rows);
-        for (size_t axis = 0; axis < grid->axis_count; axis++) {
+        for (size_t axis = 0; columns[axis] != NULL; axis++) {
             json_set_number(row, columns[axis], point->at[axis]);
         }
-        json_set_number(row, columns[grid->axis_count], round(1e3 * point->value) / 1e3);
+        json_set_number(row, "time_us", round(1e3 * point->value) / 1e3);
     }
 }
 
@@ -90,18 +90,24 @@ static enum status read_count(json_object *file, const char *key, size_t *count,
     return STATUS_OK;
 }
 
+static enum status read_point(json_object *row, const char *const *columns,
+                              struct grid_point *point, struct error *error)
+{
+    for (size_t axis = 0; columns[axis] != NULL; axis++) {
+        TRY(read_number(row, columns[axis], &point->at[axis], error));
+    }
+    return read_number(row, "time_us", &point->value, error);
+}
+
 static enum status read_grid(json_object *file, const char *key, struct cost_grid *grid,
                              const char *const *columns, struct error *error)
 {
     json_object *rows = json_get(file, key);
     for (size_t index = 0; index < json_length(rows); index++) {
         struct grid_point point = {0};
-        for (size_t column = 0; column <= grid->axis_count; column++) {
-            double *value = column < grid->axis_count ? &point.at[column] : &point.value;
-            if (read_number(json_at(rows, index), columns[column], value, error) != STATUS_OK) {
-                error_prefix(error, "row %zu of %s", index + 1, key);
-                return STATUS_BAD_INPUT;
-            }
+        if (read_point(json_at(rows, index), columns, &point, error) != STATUS_OK) {
+            error_prefix(error, "row %zu of %s", index + 1, key);
+            return STATUS_BAD_INPUT;
         }
         cost_grid_add(grid, point);
     }

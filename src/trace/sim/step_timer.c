@@ -125,12 +125,13 @@ enum status step_timer_measure(const struct step_timer *timer, const struct chun
     TRY(launch(timer, parts, part_count, error));
     TRY(finish(timer, &samples[0], error));
     TRY(launch(timer, parts, part_count, error));
-    for (bool is_running = true; is_running; spent_s += samples[count++]) {
+    for (bool is_running = true; is_running; count++) {
         is_running = count + 1 < MOST_SAMPLES && spent_s < ENOUGH_S;
         if (is_running) {
             TRY(launch(timer, parts, part_count, error));
         }
         TRY(finish(timer, &samples[count], error));
+        spent_s += samples[count];
     }
     struct summary summary = statistics_summarize(samples, count);
     *time_s = count > 2 ? summary.median : summary.minimum;
