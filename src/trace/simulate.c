@@ -112,17 +112,17 @@ static enum status simulate(struct simulation *simulation, struct error *error)
                         error));
     paired_describe(simulation->trace, record);
     TRY(serve(simulation, error));
+    if (settings->finds_knee) { /* first, so that it leads the summary */
+        struct knee_search search = {&simulation->deployment.fleet, simulation->trace,
+                                     &settings->objectives, settings->progress};
+        TRY(knee_find(&search, simulation->folder, record, error));
+    }
     struct service service = {&simulation->outcomes,        simulation->gaps,
                               settings->objectives,         ORIGIN_SIMULATED,
                               simulation->deployment.title, NAN};
     TRY(outcomes_write(&simulation->outcomes, simulation->folder, error));
     TRY(service_measure(&service, simulation->folder, record, error));
     add_step_figures(simulation);
-    if (settings->finds_knee) {
-        struct knee_search search = {&simulation->deployment.fleet, simulation->trace,
-                                     &settings->objectives, settings->progress};
-        TRY(knee_find(&search, simulation->folder, record, error));
-    }
     struct check check = {"simulation", SERVICE_SUBJECT, CHECK_COMPLETED,
                           .duration_s = round(10 * (clock_now_s() - started_s)) / 10};
     record_add_check(record, &check);

@@ -1,6 +1,8 @@
 """The server's bounds, and how it treats clients that leave and signals that come."""
 
 import json
+import os
+import signal
 import socket
 import struct
 import time
@@ -18,6 +20,19 @@ class ServerTest(ServeTest):
             for _ in range(6000):
                 self.get("/health")
                 time.sleep(0.01)
+
+    def test_a_long_body_is_not_overtaken_by_a_short_one_that_came_after_it(self):
+        self.serve()
+        query = {"prompt": 20 * "a", "max_tokens": 1}
+        self.server.send_signal(signal.SIGSTOP)  # so that it finds both waiting
+        try:
+            os.waitpid(self.server.pid, os.WUNTRACED)
+            connections = [self.send(query | {"user": 30000 * "x"}), self.send(query)]
+        finally:
+            self.server.send_signal(signal.SIGCONT)
+        usages = [json.load(connection.getresponse())["usage"] for connection in connections]
+        cached = [usage["prompt_tokens_details"]["cached_tokens"] for usage in usages]
+        self.assertEqual(cached, [0, 16])
 
     def test_many_streams_at_once_each_get_their_own_tokens_and_are_counted(self):
         self.serve("--kv-blocks", 100)

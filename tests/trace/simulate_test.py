@@ -125,6 +125,7 @@ class MeasurementsTest(SimulatorTest):
         rhos = {
             item["labels"]["load"]: item["value"] for item in run.select("measurements", "knee.rho")
         }
+        self.assertIn("near-knee", run.stdout)
         self.assertEqual(sorted(rhos, key=rhos.get), ["low", "middle", "near-knee", "knee"])
         for rho, holds in (rhos["knee"], True), (round(1.3 * rhos["knee"], 3), False):
             again = self.roofline(self.pair(trace, rho=rho), "--slo-ttft-ms", 1000)
@@ -196,6 +197,8 @@ class CostsTest(SimulatorTest):
             self.assert_refused(run, "costs.json", message)
         bad_row = self.by_layer(tables=layer_tables("0,0,1,16,1\n0,0,1,32,fast\n"), status=2)
         self.assert_refused(bad_row, "attention.csv", "line 3", "time_us")
+        totalled = {"per_sequence.csv": "layer,sequences,time_us\n" + 3 * "a,1,1\n" + "Total,3,3\n"}
+        self.assert_refused(self.by_layer(tables=layer_tables() | totalled, status=2), "line 5")
 
     def test_what_cannot_be_simulated_is_refused_and_writes_nothing(self):
         cases = {

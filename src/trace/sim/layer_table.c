@@ -44,14 +44,45 @@ static enum status read_cell(const struct csv *csv, size_t row, const char *name
                       name);
 }
 
+static size_t count_rows_of(const struct csv *csv, const char *layer)
+{
+    size_t count = 0;
+    for (size_t row = 0; row < csv->first_cells.count; row++) {
+        count += string_equal(csv->first_cells.items[row], layer);
+    }
+    return count;
+}
+
+/* Any name is a layer whose time is added, so a misspelt one, or a row of totals, must be caught by
+ * having far fewer rows than the others. */
+static enum status check_layers(const struct csv *csv, struct error *error)
+{
+    if (!string_equal(csv->header.items[0], "layer")) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "the first column must be layer, and a comma must follow it");
+    }
+    char *const *layers = csv->first_cells.items;
+    size_t usual_count = count_rows_of(csv, layers[csv->first_cells.count / 2]);
+    for (size_t row = 0; row < csv->first_cells.count; row++) {
+        bool is_new = row == 0 || !string_equal(layers[row], layers[row - 1]);
+        if (is_new && (*layers[row] == '\0' || 2 * count_rows_of(csv, layers[row]) < usual_count)) {
+            return FAIL(error, STATUS_BAD_INPUT,
+                        "line %zu: its layer has no name, or far fewer rows than the others; "
+                        "correct the name, or remove the row",
+                        row + 2);
+        }
+    }
+    return STATUS_OK;
+}
+
 static enum status read_points(const struct csv *csv, const struct table_file *file,
                                struct cost_grid *grid, struct error *error)
 {
     if (csv->first_cells.count == 0) {
         return FAIL(error, STATUS_BAD_INPUT, "it has no rows; copy the whole table");
     }
-    if (file->is_by_layer && !string_equal(csv->header.items[0], "layer")) {
-        return FAIL(error, STATUS_BAD_INPUT, "the first column must be layer");
+    if (file->is_by_layer) {
+        TRY(check_layers(csv, error));
     }
     for (size_t row = 0; row < csv->first_cells.count; row++) {
         struct grid_point point = {0};
