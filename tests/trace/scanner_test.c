@@ -1,0 +1,185 @@
+#include "support/testing.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/json.h"
+#include "device/random.h"
+#include "trace/formats/scanner.h"
+
+enum {
+    TRIALS = 3000,
+};
+
+static uint64_t draw(uint64_t *position, uint64_t count)
+{
+    return random_word(7, (*position)++) % count;
+}
+
+static struct snippet snippet_of(const char *string)
+{
+    return (struct snippet){string, strlen(string)};
+}
+
+/* Of every size, and of both signs. */
+static json_object *random_id(uint64_t *position)
+{
+    uint64_t value = random_word(8, *position);
+    value >>= draw(position, 64);
+    return draw(position, 8) == 0 ? json_object_new_int64(-(int64_t)(value / 2))
+                                  : json_object_new_uint64(value);
+}
+
+static json_object *random_value(uint64_t *position, size_t depth)
+{
+    static const char *const strings[] = {"", "plain", "\"}],\\", "\n\t\x01/", "caf\xc3\xa9"};
+    uint64_t kind = draw(position, depth < 3 ? 6 : 4);
+    if (kind == 0) {
+        return json_object_new_string(strings[draw(position, COUNT_OF(strings))]);
+    }
+    if (kind == 1) {
+        return json_object_new_double(random_flat(9, *position) * 1e-7);
+    }
+    if (kind < 4) {
+        return kind == 2 ? NULL : json_object_new_boolean(draw(position, 2) == 0);
+    }
+    json_object *value = kind == 4 ? json_object_new_array() : json_object_new_object();
+    for (uint64_t count = draw(position, 4); count > 0; count--) {
+        json_object *item = random_value(position, depth + 1);
+        (void)(kind == 4 ? json_object_array_add(value, item)
+                         : json_object_object_add(value, strings[count], item));
+    }
+    return value;
+}
+
+/* The caller frees it. */
+static char *random_row(uint64_t *position)
+{
+    static const int styles[] = {JSON_C_TO_STRING_PLAIN, JSON_C_TO_STRING_SPACED,
+                                 JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_PRETTY_TAB};
+    json_object *row = json_object_new_object();
+    json_object_object_add(row, "before", random_value(position, 0));
+    json_object *ids = json_add_array(row, "ids");
+    for (uint64_t count = draw(position, 20); count > 0; count--) {
+        json_object_array_add(ids, random_id(position));
+    }
+    json_set_number(row, "time", (double)draw(position, 1U << 30) / 1000);
+    json_object_object_add(row, "after", random_value(position, 0));
+    char *text = string_copy(json_object_to_json_string_ext(row, styles[draw(position, 3)]));
+    json_object_put(row);
+    return text;
+}
+
+static bool scan_row(const char *text, struct hash_list *ids, double *time)
+{
+    struct scanner scanner = {.at = text};
+    ids->count = 0;
+    for (bool more = scan_open(&scanner, '{'); more; more = scan_more(&scanner, '}')) {
+        struct snippet key = scan_key(&scanner);
+        if (snippet_equals(key, "ids")) {
+            scan_ids(&scanner, ids);
+        } else if (snippet_equals(key, "time")) {
+            value_parse_number(scan_scalar(&scanner), time);
+        } else {
+            scan_skip(&scanner);
+        }
+    }
+    return scan_peek(&scanner) == '\0' && scanner.expected == NULL;
+}
+
+static json_object *parse_strictly(const char *text)
+{
+    json_tokener *tokener = json_tokener_new();
+    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
+    json_object *object = json_tokener_parse_ex(tokener, text, (int)strlen(text) + 1);
+    json_tokener_free(tokener);
+    return object;
+}
+
+TEST(rows_read_as_json_c_reads_them)
+{
+    struct hash_list ids = {0};
+    uint64_t position = 0;
+    for (size_t trial = 0; trial < TRIALS; trial++) {
+        char *text = random_row(&position);
+        json_object *row = parse_strictly(text);
+        double time = -1;
+        assert_true(scan_row(text, &ids, &time));
+        assert_near(time, json_get_number(row, "time"), 0);
+        assert_int_equal(ids.count, json_length(json_get(row, "ids")));
+        for (size_t index = 0; index < ids.count; index++) {
+            json_object *id = json_at(json_get(row, "ids"), index);
+            int64_t signed_id = json_object_get_int64(id);
+            assert_int_equal(ids.items[index],
+                             signed_id < 0 ? (uint64_t)signed_id : json_object_get_uint64(id));
+        }
+        json_object_put(row);
+        free(text);
+    }
+    free(ids.items);
+}
+
+/* json-c lets a few things pass that JSON does not, such as "1.", so this holds one way only. */
+TEST(what_json_c_refuses_is_refused)
+{
+    static const char marks[] = "{}[],:\"\\ 0-e.x";
+    struct hash_list ids = {0};
+    uint64_t position = 0;
+    size_t refused_count = 0;
+    for (size_t trial = 0; trial < (size_t)10 * TRIALS; trial++) {
+        char *text = random_row(&position);
+        size_t place = draw(&position, strlen(text));
+        text[place] = marks[draw(&position, sizeof marks)]; /* its NUL cuts the row short */
+        json_object *row = parse_strictly(text);
+        double time = 0;
+        if (scan_row(text, &ids, &time) && row == NULL) {
+            fail_msg("accepted %s", text);
+        }
+        refused_count += row == NULL;
+        json_object_put(row);
+        free(text);
+    }
+    assert_true(refused_count > TRIALS);
+    free(ids.items);
+}
+
+TEST(decimals_are_rounded_as_strtod_rounds_them)
+{
+    uint64_t position = 0;
+    for (size_t trial = 0; trial < (size_t)10 * TRIALS; trial++) {
+        double scale = (double)(UINT64_C(1) << draw(&position, 40));
+        char text[64];
+        snprintf(text, sizeof text, "%.*f", (int)draw(&position, 15),
+                 random_flat(1, position) * scale);
+        double value = 0;
+        assert_true(value_parse_number(snippet_of(text), &value));
+        assert_near(value, strtod(text, NULL), 0);
+    }
+}
+
+TEST(dates_are_those_of_gmtime)
+{
+    uint64_t position = 0;
+    for (size_t trial = 0; trial < (size_t)10 * TRIALS; trial++) {
+        time_t time = (time_t)draw(&position, UINT64_C(1) << 33);
+        struct tm parts;
+        char text[64];
+        strftime(text, sizeof text, "%FT%T.25-01:30", gmtime_r(&time, &parts));
+        double time_s = 0;
+        assert_true(value_parse_date(snippet_of(text), &time_s));
+        assert_near(time_s, (double)time + 5400.25, 0);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rows_read_as_json_c_reads_them),
+        cmocka_unit_test(what_json_c_refuses_is_refused),
+        cmocka_unit_test(decimals_are_rounded_as_strtod_rounds_them),
+        cmocka_unit_test(dates_are_those_of_gmtime),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
