@@ -16,7 +16,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count, cycle, islice
+from itertools import chain, count, islice
 from pathlib import Path
 
 LEAST_MB_PER_S = 400
@@ -63,8 +63,9 @@ def wide_hashes() -> Iterator[str]:
 
 
 def bailian() -> Iterator[str]:
-    numbers = cycle(range(1, 100_000))
-    for turn in turns(16, lambda size: islice(numbers, size)):
+    """Each message starts with the same block, whose hash is not chained."""
+    numbers = count(2)
+    for turn in turns(16, lambda size: chain([1], islice(numbers, size - 1))):
         yield (
             f'{{"chat_id": {turn.number}, "parent_chat_id": {turn.parent}, '
             f'"timestamp": {turn.number / 6:.3f}, "input_length": {turn.length}, '

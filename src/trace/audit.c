@@ -61,6 +61,9 @@ static enum status count_rows(struct audit *audit, struct error *error)
         const struct trace_row *row = NULL;
         TRY(trace_reader_next(audit->reader, &row, error));
         if (row == NULL) {
+            length_tally_settle(&audit->inputs);
+            length_tally_settle(&audit->outputs);
+            length_tally_settle(&audit->totals);
             return STATUS_OK;
         }
         audit->row_count++;

@@ -87,7 +87,7 @@ static void add_hashes(const struct audit *audit, const struct trace_figures *fi
                    contract.reusable_tokens / (double)audit->inputs.sum, NULL,
                    isnan(contract.reusable_tokens) ? "it needs --source-block-size"
                                                    : "with 16-token blocks");
-    trace_figure(figures, "trace.distinct_blocks", (double)audit->tree.hashes.count, NULL, NULL);
+    trace_figure(figures, "trace.distinct_blocks", (double)audit->tree.block_count, NULL, NULL);
     trace_figure(figures, "trace.unhashed_requests",
                  (double)(audit->inputs.count - audit->evidence.row_count), NULL, NULL);
     trace_figure(figures, "trace.misfit_rows", (double)contract.misfit_count, NULL,

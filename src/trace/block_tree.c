@@ -5,14 +5,120 @@
 
 #include "device/random.h"
 
-/* Stands before a prompt's first block, with its scope added. */
-#define ROOT (UINT64_C(1) << 63)
+#define ROOT (UINT64_C(1) << 63) /* stands before a prompt's first block, with its scope added */
+#define CONSECUTIVE SIZE_MAX
+
+enum {
+    FIRST_SLOT_COUNT = 64,
+    LOOKAHEAD = 32, /* blocks, so that misses of the cache overlap */
+    EARLY_BLOCKS = 1 << 18,
+};
 
 struct block_run {
-    size_t first;
-    size_t count;
+    uint64_t before; /* the block that it follows */
+    uint64_t first_hash;
+    size_t first_block;
+    size_t first_stored; /* or CONSECUTIVE */
+    uint32_t count;
     uint32_t scope;
 };
+
+/* Small, since a row's one miss of the cache here is a good part of its time. */
+struct run_slot {
+    uint32_t tag;
+    uint32_t successor; /* the run's index plus one, so that zeroed memory is empty */
+};
+
+static uint64_t hash_in(const struct block_tree *tree, const struct block_run *run, size_t place)
+{
+    return run->first_stored == CONSECUTIVE ? run->first_hash + place
+                                            : tree->stored.items[run->first_stored + place];
+}
+
+static uint32_t tag_of(uint64_t before, uint64_t hash)
+{
+    return (uint32_t)random_mix(before * RANDOM_STEP + hash);
+}
+
+static void put_slot(struct block_tree *tree, struct run_slot slot)
+{
+    size_t place = slot.tag & (tree->slot_count - 1);
+    while (tree->slots[place].successor != 0) {
+        place = (place + 1) & (tree->slot_count - 1);
+    }
+    tree->slots[place] = slot;
+}
+
+/* A run is listed at the next prompt, by when its slot has been fetched. */
+static void list_last_run(struct block_tree *tree)
+{
+    if (2 * tree->run_count >= tree->slot_count) {
+        struct run_slot *old = tree->slots;
+        size_t old_count = tree->slot_count;
+        tree->slot_count = old_count > 0 ? 2 * old_count : FIRST_SLOT_COUNT;
+        tree->slots = memory_allocate(tree->slot_count, sizeof *tree->slots);
+        for (size_t place = 0; place < old_count; place++) {
+            if (old[place].successor != 0) {
+                put_slot(tree, old[place]);
+            }
+        }
+        free(old);
+    }
+    if (tree->listed_count < tree->run_count) {
+        const struct block_run *run = &tree->runs[tree->listed_count++];
+        put_slot(tree, (struct run_slot){tag_of(run->before, run->first_hash),
+                                         (uint32_t)tree->listed_count});
+    }
+}
+
+static const struct block_run *find_run(const struct block_tree *tree, uint64_t before,
+                                        uint64_t hash)
+{
+    uint32_t tag = tag_of(before, hash);
+    for (size_t place = tag;; place++) {
+        struct run_slot slot = tree->slots[place & (tree->slot_count - 1)];
+        if (slot.successor == 0) {
+            return NULL;
+        }
+        const struct block_run *run = &tree->runs[slot.successor - 1];
+        if (slot.tag == tag && run->before == before && run->first_hash == hash) {
+            return run;
+        }
+    }
+}
+
+static bool is_above_all(const struct block_tree *tree, uint32_t scope, uint64_t hash)
+{
+    return tree->block_count == 0 || scope > tree->highest_scope ||
+           (scope == tree->highest_scope && hash > tree->highest_hash);
+}
+
+static void add_run(struct block_tree *tree, uint32_t scope, uint64_t before,
+                    const uint64_t *hashes, size_t count)
+{
+    struct block_run run = {before,      hashes[0],       tree->block_count,
+                            CONSECUTIVE, (uint32_t)count, scope};
+    __builtin_prefetch(&tree->slots[tag_of(before, hashes[0]) & (tree->slot_count - 1)]);
+    bool is_consecutive = true;
+    uint64_t highest = hashes[0];
+    for (size_t place = 1; place < count; place++) {
+        is_consecutive &= hashes[place] == hashes[0] + place;
+        highest = hashes[place] > highest ? hashes[place] : highest;
+    }
+    if (!is_consecutive) {
+        run.first_stored = tree->stored.count;
+        hash_list_reserve(&tree->stored, count);
+        memcpy(tree->stored.items + run.first_stored, hashes, count * sizeof *hashes);
+        tree->stored.count += count;
+    }
+    tree->may_repeat |= !is_consecutive || !is_above_all(tree, scope, hashes[0]);
+    if (is_above_all(tree, scope, highest)) {
+        tree->highest_scope = scope;
+        tree->highest_hash = highest;
+    }
+    tree->block_count += count;
+    APPEND(tree->runs, tree->run_count, run);
+}
 
 static void number_blocks(uint32_t *blocks, size_t start, size_t first, size_t count)
 {
@@ -26,99 +132,92 @@ size_t block_tree_add(struct block_tree *tree, uint32_t scope, const uint64_t *h
 {
     uint64_t before = ROOT + scope;
     size_t matched = 0;
+    list_last_run(tree);
     while (matched < count) {
-        size_t found = key_map_add(&tree->branches, before, hashes[matched], tree->run_count);
-        if (found == tree->run_count) {
-            struct block_run added = {tree->hashes.count, count - matched, scope};
-            APPEND(tree->runs, tree->run_count, added);
-            hash_list_reserve(&tree->hashes, added.count);
-            memcpy(tree->hashes.items + added.first, hashes + matched,
-                   added.count * sizeof *hashes);
-            tree->hashes.count += added.count;
-            number_blocks(blocks, matched, added.first, added.count);
+        const struct block_run *run = is_above_all(tree, scope, hashes[matched])
+                                          ? NULL
+                                          : find_run(tree, before, hashes[matched]);
+        if (run == NULL) {
+            number_blocks(blocks, matched, tree->block_count, count - matched);
+            add_run(tree, scope, before, hashes + matched, count - matched);
             break;
         }
-        const struct block_run *run = &tree->runs[found];
-        const uint64_t *known = tree->hashes.items + run->first;
         size_t most = run->count < count - matched ? run->count : count - matched;
         size_t same = 1;
-        while (same < most && known[same] == hashes[matched + same]) {
+        while (same < most && hash_in(tree, run, same) == hashes[matched + same]) {
             same++;
         }
-        number_blocks(blocks, matched, run->first, same);
+        number_blocks(blocks, matched, run->first_block, same);
         matched += same;
-        before = run->first + same - 1;
+        before = run->first_block + same - 1;
     }
     return matched;
 }
 
-/* As in a trace that numbers its chained hashes in order of appearance. */
-static bool is_ascending(const struct block_tree *tree)
-{
-    const uint64_t *hashes = tree->hashes.items;
-    for (size_t index = 0; index < tree->run_count; index++) {
-        const struct block_run *run = &tree->runs[index];
-        if (index > 0 && run->scope < run[-1].scope) {
-            return false;
-        }
-        bool starts_scope = index == 0 || run->scope > run[-1].scope;
-        for (size_t block = run->first + starts_scope; block < run->first + run->count; block++) {
-            if (hashes[block] <= hashes[block - 1]) {
-                return false;
-            }
-        }
-    }
-    return true;
-}
+/* Its size is a power of two. Words wait in a ring while their slots are fetched. */
+struct word_set {
+    uint64_t *slots;
+    size_t size;
+    uint64_t waiting[LOOKAHEAD];
+    size_t count;
+    bool has_repeat;
+};
 
-/* Returns false if the word is in the set already. The set's size is a power of two. */
-static bool add_word(uint64_t *set, size_t size, uint64_t word)
+/* Zero is no word. It only pushes out one that waits. */
+static void add_word(struct word_set *set, uint64_t word)
 {
-    for (size_t place = word;; place++) {
-        uint64_t *slot = &set[place & (size - 1)];
-        if (*slot == 0 || *slot == word) {
-            bool is_new = *slot == 0;
-            *slot = word;
-            return is_new;
+    uint64_t due = set->waiting[set->count % LOOKAHEAD];
+    set->waiting[set->count++ % LOOKAHEAD] = word;
+    __builtin_prefetch(&set->slots[word & (set->size - 1)]);
+    for (size_t place = due; due != 0; place++) {
+        uint64_t *slot = &set->slots[place & (set->size - 1)];
+        if (*slot == 0 || *slot == due) {
+            set->has_repeat |= *slot == due;
+            *slot = due;
+            return;
         }
     }
 }
 
-/* Of the first `limit` blocks or so. */
-static bool are_distinct(const struct block_tree *tree, size_t limit)
+/* Among the hashes of the first `limit` blocks. */
+static bool has_repeat(const struct block_tree *tree, size_t limit)
 {
-    size_t run_count = 0;
-    size_t block_count = 0;
-    while (run_count < tree->run_count && block_count < limit) {
-        block_count += tree->runs[run_count++].count;
+    struct word_set set = {.size = 1};
+    while (3 * set.size <= 4 * limit) {
+        set.size *= 2;
     }
-    size_t size = 1;
-    while (3 * size <= 4 * block_count) {
-        size *= 2;
-    }
-    uint64_t *set = memory_allocate(size, sizeof *set);
-    bool is_distinct = true;
-    for (size_t index = 0; is_distinct && index < run_count; index++) {
+    set.slots = memory_allocate(set.size, sizeof *set.slots);
+    for (size_t index = 0; index < tree->run_count && set.count < limit && !set.has_repeat;
+         index++) {
         const struct block_run *run = &tree->runs[index];
-        for (size_t block = run->first; is_distinct && block < run->first + run->count; block++) {
-            is_distinct = add_word(set, size, random_word(run->scope, tree->hashes.items[block]));
+        uint64_t salt = random_word(0, run->scope);
+        for (size_t place = 0; place < run->count && set.count < limit; place++) {
+            add_word(&set, random_mix(salt + hash_in(tree, run, place)));
         }
     }
-    free(set);
-    return is_distinct;
+    for (size_t index = 0; index < LOOKAHEAD; index++) {
+        add_word(&set, 0);
+    }
+    free(set.slots);
+    return set.has_repeat;
 }
 
 /* Hashes that are not chained nearly always show it early, which spares a set of them all. */
 bool block_tree_is_chained(const struct block_tree *tree)
 {
-    const size_t early = (size_t)1 << 18;
-    return is_ascending(tree) || (are_distinct(tree, early) && are_distinct(tree, SIZE_MAX));
+    if (!tree->may_repeat) {
+        return true;
+    }
+    if (tree->block_count > EARLY_BLOCKS && has_repeat(tree, EARLY_BLOCKS)) {
+        return false;
+    }
+    return !has_repeat(tree, tree->block_count);
 }
 
 void block_tree_destroy(struct block_tree *tree)
 {
-    free(tree->hashes.items);
     free(tree->runs);
-    key_map_destroy(&tree->branches);
+    free(tree->stored.items);
+    free(tree->slots);
     *tree = (struct block_tree){0};
 }

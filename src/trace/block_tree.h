@@ -2,21 +2,28 @@
  * it, so hashes that each stand for one block alone, as Bailian's do, come out chained.
  *
  * Blocks are numbered as they are first seen. All that a prompt adds is therefore one run of
- * consecutive numbers, and only the start of a run needs a hash table. Matching and adding walk
- * memory in order, and a block takes 8 bytes. */
+ * consecutive numbers, and only the start of a run needs a hash table. A block takes 8 bytes, or
+ * none where the run's hashes are consecutive too, as in a trace that was made anonymous. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "trace/formats/values.h"
-#include "trace/key_map.h"
 
 /* Start it as `{0}`. */
 struct block_tree {
-    struct hash_list hashes; /* of each block */
+    size_t block_count;
     struct block_run *runs;
     size_t run_count;
-    struct key_map branches; /* from a block and a hash to the run that starts there */
+    struct hash_list stored; /* the hashes of the runs that need them */
+
+    /* From a block, and the hash after it, to the run that starts there. */
+    struct run_slot *slots;
+    size_t slot_count;
+    size_t listed_count; /* of the runs; the last may be still to list */
+
+    /* The highest so far: anything above it is new. */
+    uint32_t highest_scope;
+    uint64_t highest_hash;
+    bool may_repeat; /* some block's hash was not above it */
 };
 
 /* Returns how many of the prompt's first blocks were there already. `blocks`, unless it is NULL,

@@ -25,9 +25,11 @@ struct contract_evidence {
         uint64_t most;
     } ranges[LAST_BLOCK_COUNT];
     struct tried_size {
-        struct row_faults misfits[LAST_BLOCK_COUNT];
-        uint64_t reusable_tokens;
+        uint64_t fit_counts[LAST_BLOCK_COUNT];
+        struct row_place first_misfits[LAST_BLOCK_COUNT];
+        uint64_t reusable_tokens[LAST_BLOCK_COUNT]; /* of the rows that fit */
     } tried[TRIED_SIZE_COUNT];
+    unsigned broken[LAST_BLOCK_COUNT]; /* a bit for each tried size that some row did not fit */
 };
 
 struct contract {

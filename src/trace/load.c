@@ -31,7 +31,7 @@ static enum status refuse_size(struct error *error)
 static enum status add_request(struct loader *loader, const struct trace_row *row, struct link link,
                                struct error *error)
 {
-    if (loader->tree.hashes.count + row->hash_count > UINT32_MAX) {
+    if (loader->tree.block_count + row->hash_count > UINT32_MAX) {
         return refuse_size(error);
     }
     if (loader->block_count + row->hash_count >= loader->block_capacity) {
@@ -111,12 +111,12 @@ static enum status lay_out_segments(const struct loader *loader, struct error *e
     for (size_t index = 0; index < trace->request_count; index++) {
         total += paired_segment_count(trace, &trace->requests[index]);
     }
-    if (loader->tree.hashes.count + total > UINT32_MAX) {
+    if (loader->tree.block_count + total > UINT32_MAX) {
         return refuse_size(error);
     }
     trace->segment_store = memory_allocate(total, sizeof *trace->segment_store);
     uint32_t *segments = trace->segment_store;
-    uint32_t unused = (uint32_t)loader->tree.hashes.count;
+    uint32_t unused = (uint32_t)loader->tree.block_count;
     for (size_t index = 0; index < trace->request_count; index++) {
         const struct origin_row *row = &loader->load->rows[index];
         size_t count = paired_segment_count(trace, &trace->requests[index]);

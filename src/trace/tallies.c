@@ -7,7 +7,7 @@
 
 #define FIRST_WIDTH_S (60.0 / 64) /* doubling leads to whole minutes */
 
-void length_tally_add(struct length_tally *tally, size_t length)
+static void count_length(struct length_tally *tally, size_t length)
 {
     if (length >= tally->size) {
         uint64_t *counts = memory_allocate(2 * length + 1, sizeof *counts);
@@ -22,6 +22,22 @@ void length_tally_add(struct length_tally *tally, size_t length)
     tally->count++;
     tally->sum += length;
     tally->longest = length > tally->longest ? length : tally->longest;
+}
+
+void length_tally_settle(struct length_tally *tally)
+{
+    for (size_t index = 0; index < tally->waiting_count; index++) {
+        count_length(tally, tally->waiting[index]);
+    }
+    tally->waiting_count = 0;
+}
+
+void length_tally_add(struct length_tally *tally, size_t length)
+{
+    tally->waiting[tally->waiting_count++] = (uint32_t)length;
+    if (tally->waiting_count == LENGTH_BATCH) {
+        length_tally_settle(tally);
+    }
 }
 
 size_t length_tally_quantile(const struct length_tally *tally, double share)

@@ -5,6 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+    LENGTH_BATCH = 256,
+    RATE_BIN_COUNT = 256,
+};
+
 /* How many requests have each length, so that every percentile is exact. Start it as `{0}`. */
 struct length_tally {
     uint64_t *counts;
@@ -12,9 +17,16 @@ struct length_tally {
     uint64_t count;
     uint64_t sum;
     size_t longest;
+
+    /* Counted a batch at a time, so that their misses of the cache overlap. */
+    uint32_t waiting[LENGTH_BATCH];
+    size_t waiting_count;
 };
 
 void length_tally_add(struct length_tally *tally, size_t length);
+
+/* Call it after the last length, before anything is read. */
+void length_tally_settle(struct length_tally *tally);
 
 /* The least length that at least this share of the requests are within: the nearest rank. */
 size_t length_tally_quantile(const struct length_tally *tally, double share);
@@ -28,10 +40,6 @@ struct length_total {
 struct length_total length_tally_within(const struct length_tally *tally, uint64_t most);
 
 void length_tally_destroy(struct length_tally *tally);
-
-enum {
-    RATE_BIN_COUNT = 256,
-};
 
 /* A fixed number of bins, which double in width whenever a time falls outside them. Start it as
  * `{0}`. */

@@ -74,7 +74,7 @@ static char *random_row(uint64_t *position)
 
 static bool scan_row(const char *text, struct hash_list *ids, double *time)
 {
-    struct scanner scanner = {.at = text};
+    struct scanner scanner = {.at = text, .end = text + strlen(text)};
     ids->count = 0;
     for (bool more = scan_open(&scanner, '{'); more; more = scan_more(&scanner, '}')) {
         struct snippet key = scan_key(&scanner);

@@ -42,8 +42,10 @@ static enum status walk_whole(struct trace_file *file, void (*visit)(struct json
                               struct json_walk *walk, struct error *error)
 {
     for (;;) {
-        *walk = (struct json_walk){
-            file, {.at = trace_file_unread(file), .line = file->line}, NULL, NULL};
+        *walk = (struct json_walk){.file = file,
+                                   .scanner = {.at = trace_file_unread(file),
+                                               .end = file->buffer.data + file->buffer.length,
+                                               .line = file->line}};
         visit(walk);
         /* No token spans lines, so with a line end after it a failure is the text's own. */
         if (walk->scanner.expected == NULL || walk->missing != NULL || file->has_ended ||

@@ -1,13 +1,16 @@
 #include "trace/formats/scanner.h"
 
 #include <ctype.h>
+#include <endian.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/text.h"
 
 enum {
     DEEPEST_NESTING = 128,
-    SAFE_DIGITS = 19, /* so many always fit in 64 bits */
+    WORD_BYTES = 8,
+    ID_REACH = 4 * WORD_BYTES, /* a space, three words of digits, and what follows them */
 };
 
 void scan_fail(struct scanner *scanner, const char *place, const char *expected)
@@ -16,7 +19,7 @@ void scan_fail(struct scanner *scanner, const char *place, const char *expected)
         scanner->expected = expected;
         scanner->failed_at = place;
     }
-    scanner->at = "";
+    scanner->at = scanner->end;
 }
 
 char scan_peek(struct scanner *scanner)
@@ -75,6 +78,10 @@ static struct snippet scan_string(struct scanner *scanner)
     const char *start = scanner->at;
     const char *at = start;
     while (*at != '"') {
+        if (*at >= ' ' && *at != '\\') {
+            at++;
+            continue;
+        }
         size_t length = *at == '\\' ? escape_length(at) : (unsigned char)*at >= ' ';
         if (length == 0) {
             scan_fail(scanner, at, "the rest of a string");
@@ -146,28 +153,71 @@ struct snippet scan_scalar(struct scanner *scanner)
     return (struct snippet){start, 0};
 }
 
-/* Most of a trace's bytes go through this loop. It takes plain integers that have a comma after
- * them, and stops at the first item that is anything else. */
-static const char *take_plain_ids(const char *at, struct hash_list *ids)
+/* Returns how many of the next eight bytes are digits before any other, and gives their value. They
+ * are moved to the end of a word, and neighbours are merged into pairs, fours and an eight (Lemire,
+ * Number parsing at a gigabyte per second, 2021). */
+static inline size_t take_digits(const char *at, uint64_t *value)
 {
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t word = 0;
+    memcpy(&word, at, sizeof word);
+    word = le64toh(word) ^ ones * '0';
+    uint64_t others = (word | (word + ones * (0x80 - 10))) & ones * 0x80;
+    size_t count = others == 0 ? WORD_BYTES : (size_t)__builtin_ctzll(others) / CHAR_BIT;
+    word = count == 0 ? 0 : word << CHAR_BIT * (WORD_BYTES - count);
+    word = (10 * word + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (100 * word + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    *value = (10000 * word + (word >> 32)) & UINT32_MAX;
+    return count;
+}
+
+/* Returns the length of the integer at `start`; 0 if none is there, or it passes 64 bits. */
+static inline size_t take_integer(const char *start, uint64_t *value)
+{
+    static const uint64_t powers[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
+    size_t length = take_digits(start, value);
+    if (length > 1 && *start == '0') {
+        return 0;
+    }
+    for (size_t count = length; count == WORD_BYTES; length += count) {
+        uint64_t more = 0;
+        count = take_digits(start + length, &more);
+        if (__builtin_mul_overflow(*value, powers[count], value) ||
+            __builtin_add_overflow(*value, more, value)) {
+            return 0;
+        }
+    }
+    return length;
+}
+
+/* Most of a trace's bytes go through this loop, which takes a list's plain integers. It returns
+ * true after the last item of the list, and false before one that it leaves to slower code. */
+static bool take_plain_ids(struct scanner *scanner, struct hash_list *ids)
+{
+    const char *at = scanner->at;
+    const char *end = scanner->end;
     uint64_t *items = ids->items;
     size_t count = ids->count;
-    for (size_t capacity = ids->capacity; count < capacity; count++) {
-        const char *start = at + (*at == ' ');
-        const char *end = start;
-        uint64_t value = 0;
-        for (; is_digit(*end); end++) {
-            value = 10 * value + (uint64_t)(*end - '0');
+    bool is_last = false;
+    for (size_t capacity = ids->capacity; count < capacity && end - at >= ID_REACH;) {
+        if (*at == ' ') {
+            at++;
+            continue;
         }
-        size_t length = (size_t)(end - start);
-        if (*end != ',' || length == 0 || length > SAFE_DIGITS || (*start == '0' && length > 1)) {
+        size_t length = take_integer(at, &items[count]);
+        if (length == 0 || at[length] != ',') {
+            is_last = length > 0 && at[length] == ']';
+            count += is_last;
+            at += is_last ? length : 0;
             break;
         }
-        items[count] = value;
-        at = end + 1;
+        count++;
+        at += length + 1;
     }
     ids->count = count;
-    return at;
+    scanner->at = at;
+    return is_last;
 }
 
 void scan_ids(struct scanner *scanner, struct hash_list *ids)
@@ -177,7 +227,9 @@ void scan_ids(struct scanner *scanner, struct hash_list *ids)
         return;
     }
     for (bool more = scan_open(scanner, '['); more; more = scan_more(scanner, ']')) {
-        scanner->at = take_plain_ids(scanner->at, ids);
+        if (take_plain_ids(scanner, ids)) {
+            continue;
+        }
         struct snippet item = scan_scalar(scanner);
         if (item.length == 0) {
             scan_fail(scanner, item.start, "an id");

@@ -12,9 +12,10 @@
 
 #include "trace/formats/values.h"
 
-/* Start it with `at`, which is NUL-terminated, and `line`. */
+/* Start it with the first three. */
 struct scanner {
     const char *at;
+    const char *end; /* where the text's NUL is */
     size_t line;
     const char *expected; /* NULL until it fails; then a phrase such as "a list" */
     const char *failed_at;

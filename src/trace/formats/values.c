@@ -13,11 +13,6 @@ enum {
     DAY_S = 86400,
 };
 
-bool snippet_equals(struct snippet piece, const char *string)
-{
-    return strncmp(piece.start, string, piece.length) == 0 && string[piece.length] == '\0';
-}
-
 void hash_list_reserve(struct hash_list *ids, size_t extra)
 {
     if (ids->items == NULL || ids->count + extra > ids->capacity) {

@@ -25,7 +25,14 @@ static inline bool is_digit(char character)
     return character >= '0' && character <= '9';
 }
 
-bool snippet_equals(struct snippet piece, const char *string);
+static inline bool snippet_equals(struct snippet snippet, const char *string)
+{
+    size_t same = 0;
+    while (same < snippet.length && snippet.start[same] == string[same]) {
+        same++;
+    }
+    return same == snippet.length && string[same] == '\0';
+}
 
 /* Makes room for so many more. */
 void hash_list_reserve(struct hash_list *ids, size_t extra);
