@@ -87,9 +87,11 @@ static enum status unpack_block(struct input_stream *stream, struct error *error
     return decompressor_check_end(stream->decompressor, stream->path, error);
 }
 
-static enum status copy_block(struct input_stream *stream, struct error *error)
+static enum status pass_block(struct input_stream *stream, struct error *error)
 {
-    text_append_bytes(&stream->plain, stream->raw.data, stream->raw.length);
+    struct text empty = stream->plain;
+    stream->plain = stream->raw;
+    stream->raw = empty;
     return read_block(stream, error);
 }
 
@@ -100,7 +102,7 @@ enum status input_stream_read(struct input_stream *stream, struct text *contents
         return STATUS_OK;
     }
     text_remove_start(&stream->plain, stream->plain.length);
-    TRY(stream->decompressor != NULL ? unpack_block(stream, error) : copy_block(stream, error));
+    TRY(stream->decompressor != NULL ? unpack_block(stream, error) : pass_block(stream, error));
     stream->has_ended = stream->plain.length < BLOCK_BYTES;
     return transcoder_feed(&stream->transcoder, &stream->plain, stream->has_ended, contents, error);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "device/random.h"
+#include "trace/large_memory.h"
 
 #define ROOT (UINT64_C(1) << 63) /* stands before a prompt's first block, with its scope added */
 #define CONSECUTIVE SIZE_MAX
@@ -49,20 +50,22 @@ static void put_slot(struct block_tree *tree, struct run_slot slot)
     tree->slots[place] = slot;
 }
 
-/* A run is listed at the next prompt, by when its slot has been fetched. */
+/* A run is listed at the next prompt, by when its slot has been fetched. This also makes room for
+ * one more. */
 static void list_last_run(struct block_tree *tree)
 {
     if (2 * tree->run_count >= tree->slot_count) {
         struct run_slot *old = tree->slots;
         size_t old_count = tree->slot_count;
         tree->slot_count = old_count > 0 ? 2 * old_count : FIRST_SLOT_COUNT;
-        tree->slots = memory_allocate(tree->slot_count, sizeof *tree->slots);
+        tree->slots = large_memory_allocate(tree->slot_count, sizeof *tree->slots);
         for (size_t place = 0; place < old_count; place++) {
             if (old[place].successor != 0) {
                 put_slot(tree, old[place]);
             }
         }
         free(old);
+        tree->runs = large_memory_resize(tree->runs, tree->slot_count / 2, sizeof *tree->runs);
     }
     if (tree->listed_count < tree->run_count) {
         const struct block_run *run = &tree->runs[tree->listed_count++];
@@ -117,7 +120,7 @@ static void add_run(struct block_tree *tree, uint32_t scope, uint64_t before,
         tree->highest_hash = highest;
     }
     tree->block_count += count;
-    APPEND(tree->runs, tree->run_count, run);
+    tree->runs[tree->run_count++] = run;
 }
 
 static void number_blocks(uint32_t *blocks, size_t start, size_t first, size_t count)
@@ -186,7 +189,7 @@ static bool has_repeat(const struct block_tree *tree, size_t limit)
     while (3 * set.size <= 4 * limit) {
         set.size *= 2;
     }
-    set.slots = memory_allocate(set.size, sizeof *set.slots);
+    set.slots = large_memory_allocate(set.size, sizeof *set.slots);
     for (size_t index = 0; index < tree->run_count && set.count < limit && !set.has_repeat;
          index++) {
         const struct block_run *run = &tree->runs[index];

@@ -165,7 +165,7 @@ enum status trace_reader_open(const struct trace_source *source, struct trace_re
     } else {
         strings_add(&opened->paths, source->path);
     }
-    if (status == STATUS_OK) {
+    if (status == STATUS_OK && opened->paths.count > 0) {
         status = open_file(opened, error);
     }
     if (status != STATUS_OK) {

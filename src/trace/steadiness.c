@@ -60,8 +60,10 @@ static struct steady_stretch score(const struct running_sums *first, size_t leng
         stretch.variation +=
             sqrt(fmax((double)length * squares / (sum * sum) - 1, 0)) / QUANTITY_COUNT;
     }
-    double early = (double)(first[length / 2].values[REQUESTS] - first->values[REQUESTS]);
-    double late = (double)(end->values[REQUESTS] - (end - length / 2)->values[REQUESTS]);
+    const struct running_sums *early_end = first + length / 2;
+    const struct running_sums *late_start = end - length / 2;
+    double early = (double)(early_end->values[REQUESTS] - first->values[REQUESTS]);
+    double late = (double)(end->values[REQUESTS] - late_start->values[REQUESTS]);
     stretch.drift = fabs(late - early) / fmax(late + early, 1);
     stretch.score = stretch.variation + stretch.drift;
     return stretch;

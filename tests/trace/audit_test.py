@@ -179,6 +179,8 @@ class FormatTest(TraceTest):
             (VIDUR + "2023-02-29 00:00:00,1,1\n", ":2:", "arrived_at"),
             (VIDUR + "0,99999999999,1\n", ":2:", "num_prefill_tokens"),
             ('{"messages": []}\n', "is not a Bailian"),
+            (good.replace("0", "Infinity", 1), ":1:", "'Infinity"),
+            ("TIMESTAMP,ContextTokens\n", ":1:", "GeneratedTokens"),
             ("\n", "is empty"),
         ):
             with self.subTest(text):

@@ -62,7 +62,9 @@ static enum role role_of(const struct trace_format *format, struct snippet title
     return role;
 }
 
-static bool fits(struct trace_file *file, const struct trace_format *format, const char *header)
+/* Fills in the columns, and returns the roles that the format needs and the header lacks. */
+static unsigned match_header(struct trace_file *file, const struct trace_format *format,
+                             const char *header)
 {
     unsigned needed = REQUIRED_ROLES | format->marks;
     file->column_count = 0;
@@ -71,7 +73,7 @@ static bool fits(struct trace_file *file, const struct trace_format *format, con
         APPEND(file->columns, file->column_count, role);
         needed &= ~ROLE_BIT(role);
         if (*at != file->separator) {
-            return needed == 0;
+            return needed;
         }
     }
 }
@@ -87,13 +89,20 @@ enum status csv_rows_recognise(struct trace_file *file, struct error *error)
         return STATUS_OK;
     }
     file->separator = header.start[strcspn(header.start, SEPARATORS)];
+    enum status status = STATUS_OK;
     for (const struct trace_format *format = trace_formats; format->name != NULL; format++) {
-        if (format->syntax == SYNTAX_CSV && fits(file, format, header.start)) {
+        unsigned lacking = format->syntax == SYNTAX_CSV ? match_header(file, format, header.start)
+                                                        : REQUIRED_ROLES;
+        if (lacking == 0) {
             file->format = format;
-            break;
+            return STATUS_OK;
+        }
+        if (__builtin_popcount(lacking) == 1 && format->marks == 0) {
+            status = FAIL(error, STATUS_BAD_INPUT, "%s:%zu: the header lacks %s's column %s",
+                          file->path, line, format->name, format->fields[__builtin_ctz(lacking)]);
         }
     }
-    return STATUS_OK;
+    return status;
 }
 
 /* Frontier joins hashes by bars, and takes commas and brackets too. */

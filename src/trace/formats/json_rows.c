@@ -143,6 +143,9 @@ enum status json_rows_next(struct trace_file *file, bool *has_row, struct error 
 /* A conversation's first entry may be a subagent's, which has a time and no lengths. */
 static bool lists_requests(struct scanner *scanner, const struct trace_format *format)
 {
+    if (scan_peek(scanner) != '[') {
+        return false;
+    }
     if (!scan_open(scanner, '[')) {
         return scanner->expected == NULL;
     }
@@ -190,5 +193,8 @@ enum status json_rows_recognise(struct trace_file *file, struct error *error)
 {
     struct json_walk walk;
     TRY(skip_to_object(file, error));
-    return walk_whole(file, visit_first, &walk, error);
+    TRY(walk_whole(file, visit_first, &walk, error));
+    bool is_broken =
+        file->format == NULL && walk.scanner.expected != NULL && *trace_file_unread(file) == '{';
+    return is_broken ? refuse(&walk, error) : STATUS_OK;
 }

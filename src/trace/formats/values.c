@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 #include "device/random.h"
+#include "trace/large_memory.h"
 
 enum {
     EXACT_DIGITS = 15, /* so many are always a double, exactly */
@@ -17,7 +18,7 @@ void hash_list_reserve(struct hash_list *ids, size_t extra)
 {
     if (ids->items == NULL || ids->count + extra > ids->capacity) {
         ids->capacity = 2 * (ids->count + extra);
-        ids->items = memory_resize(ids->items, ids->capacity, sizeof *ids->items);
+        ids->items = large_memory_resize(ids->items, ids->capacity, sizeof *ids->items);
     }
 }
 
