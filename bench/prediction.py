@@ -108,9 +108,10 @@ def try_load(
     sides = [runs.out / f"{rho}" / name for name in ("simulate", "replay")]
     comparison = runs.trace(f"{rho}/compare", "compare", *sides)
 
+    hit_ratios = [figure(side, "serve.hit_ratio") or 0 for side in (real, simulated)]
     print(
-        f"rho {rho}: {figure(real, 'serve.completed')} requests; hit ratio "
-        f"{figure(real, 'serve.hit_ratio'):.3f}, simulated {figure(simulated, 'serve.hit_ratio'):.3f}"
+        f"rho {rho}: {figure(real, 'serve.completed')} requests; "
+        f"hit ratio {hit_ratios[0]:.3f}, simulated {hit_ratios[1]:.3f}"
     )
     is_met = real["verdict"] == "pass"
     for name in ("ttft", "tpot", "e2e"):

@@ -1,8 +1,12 @@
 /* libcurl's multi interface says which sockets and what timer it waits for, and libevent waits.
  *
  * A batching server answers all its streams in the same instant, and reading thousands of them
- * takes tens of milliseconds. So the clock is read after each, and the loop is broken off at the
- * caller's deadline. libevent keeps the rest queued, in order, for the next wait. */
+ * takes tens of milliseconds, in which requests fall due. So libevent only lists the ready sockets,
+ * and the list is worked off across waits, with a look at the clock after each. Polling anew at
+ * each wait would go through all that are still ready every time.
+ *
+ * Meanwhile a request that is connecting, or has more of its body to send, must not queue behind
+ * the reads. Its socket is in a second event base too, which is polled between them. */
 #include "net/http_streams.h"
 
 #include <event2/event.h>
@@ -18,12 +22,27 @@
 #define LONGEST_TIMEOUT_S (7 * 86400.0)
 #define HEADER_ROOM_BYTES 4096L
 
+enum {
+    READS_BETWEEN_WRITES = 16,
+};
+
 struct transfer {
     LIST_ENTRY(transfer) neighbours;
     const struct http_streams *streams;
     struct http_stream_request request;
     CURL *handle;
     char curl_message[CURL_ERROR_SIZE];
+};
+
+struct watch {
+    struct event *event;
+    struct event *urgent_event; /* NULL unless it waits to write */
+};
+
+/* It may be stale by its turn, which libcurl bears. */
+struct readiness {
+    curl_socket_t descriptor;
+    int directions;
 };
 
 struct http_streams {
@@ -34,9 +53,15 @@ struct http_streams {
     LIST_HEAD(transfers, transfer) transfers;
 
     struct event_base *base;
+    struct event_base *urgent_base;
+    size_t urgent_count;
     struct event *curl_timer;
     struct event *deadline;
-    double until_s;
+
+    struct readiness *ready;
+    size_t ready_count;
+    size_t served_count; /* of those */
+    bool has_ended_any;  /* in this wait */
 };
 
 #define SET(transfer, option, value)                                                               \
@@ -65,10 +90,8 @@ static void end_transfer(struct http_streams *streams, struct transfer *transfer
     free(transfer);
 }
 
-/* Returns whether any had finished. */
-static bool end_finished(struct http_streams *streams)
+static void end_finished(struct http_streams *streams)
 {
-    bool has_any = false;
     int left_count = 0;
     const CURLMsg *message = NULL;
     while ((message = streams->curl.multi_info_read(streams->multi, &left_count)) != NULL) {
@@ -78,25 +101,30 @@ static bool end_finished(struct http_streams *streams)
                                   ? transfer->curl_message
                                   : streams->curl.easy_strerror(message->data.result);
         end_transfer(streams, transfer, message->data.result == CURLE_OK ? NULL : failure);
-        has_any = true;
+        streams->has_ended_any = true;
     }
-    return has_any;
 }
 
-static void act(struct http_streams *streams, curl_socket_t descriptor, int readiness)
+static void act(struct http_streams *streams, curl_socket_t descriptor, int directions)
 {
     int running_count = 0;
-    streams->curl.multi_socket_action(streams->multi, descriptor, readiness, &running_count);
-    if (end_finished(streams) || clock_now_s() >= streams->until_s) {
-        event_base_loopbreak(streams->base);
-    }
+    streams->curl.multi_socket_action(streams->multi, descriptor, directions, &running_count);
+    end_finished(streams);
 }
 
 static void on_socket(evutil_socket_t descriptor, short what, void *context)
 {
+    struct http_streams *streams = context;
     int can_read = (what & EV_READ) != 0 ? CURL_CSELECT_IN : 0;
     int can_write = (what & EV_WRITE) != 0 ? CURL_CSELECT_OUT : 0;
-    act(context, descriptor, can_read | can_write);
+    APPEND(streams->ready, streams->ready_count,
+           ((struct readiness){descriptor, can_read | can_write}));
+}
+
+static void on_urgent_socket(evutil_socket_t descriptor, short what, void *context)
+{
+    (void)what;
+    act(context, descriptor, CURL_CSELECT_OUT);
 }
 
 static void on_curl_timer(evutil_socket_t descriptor, short what, void *context)
@@ -106,30 +134,53 @@ static void on_curl_timer(evutil_socket_t descriptor, short what, void *context)
     act(context, CURL_SOCKET_TIMEOUT, 0);
 }
 
+/* That it has fired is enough to end the wait. */
 static void on_deadline(evutil_socket_t descriptor, short what, void *context)
 {
     (void)descriptor;
     (void)what;
-    event_base_loopbreak(context);
+    (void)context;
+}
+
+static struct watch *watch_create(struct http_streams *streams, curl_socket_t descriptor,
+                                  int wanted)
+{
+    struct watch *watch = memory_allocate(1, sizeof *watch);
+    int reading = (wanted & CURL_POLL_IN) != 0 ? EV_READ : 0;
+    int writing = (wanted & CURL_POLL_OUT) != 0 ? EV_WRITE : 0;
+    watch->event = event_new(streams->base, descriptor, (short)(reading | writing | EV_PERSIST),
+                             on_socket, streams);
+    event_add(watch->event, NULL);
+    if (writing != 0) {
+        watch->urgent_event = event_new(streams->urgent_base, descriptor, EV_WRITE | EV_PERSIST,
+                                        on_urgent_socket, streams);
+        event_add(watch->urgent_event, NULL);
+        streams->urgent_count++;
+    }
+    return watch;
+}
+
+static void watch_destroy(struct http_streams *streams, struct watch *watch)
+{
+    if (watch->urgent_event != NULL) {
+        event_free(watch->urgent_event);
+        streams->urgent_count--;
+    }
+    event_free(watch->event);
+    free(watch);
 }
 
 static int watch_socket(CURL *handle, curl_socket_t descriptor, int wanted, void *context,
-                        void *earlier_event)
+                        void *earlier_watch)
 {
     (void)handle;
     struct http_streams *streams = context;
-    struct event *event = NULL;
-    if (earlier_event != NULL) {
-        event_free(earlier_event);
+    if (earlier_watch != NULL) {
+        watch_destroy(streams, earlier_watch);
     }
-    if (wanted != CURL_POLL_REMOVE) {
-        int reading = (wanted & CURL_POLL_IN) != 0 ? EV_READ : 0;
-        int writing = (wanted & CURL_POLL_OUT) != 0 ? EV_WRITE : 0;
-        event = event_new(streams->base, descriptor, (short)(reading | writing | EV_PERSIST),
-                          on_socket, streams);
-        event_add(event, NULL);
-    }
-    streams->curl.multi_assign(streams->multi, descriptor, event);
+    struct watch *watch =
+        wanted != CURL_POLL_REMOVE ? watch_create(streams, descriptor, wanted) : NULL;
+    streams->curl.multi_assign(streams->multi, descriptor, watch);
     return 0;
 }
 
@@ -163,12 +214,13 @@ enum status http_streams_create(const char *bearer_token, struct http_streams **
     TRY(curl_library_load(&streams->curl, error));
     descriptors_lift_limit();
     streams->base = create_precise_base();
-    streams->multi = streams->base != NULL ? curl->multi_init() : NULL;
+    streams->urgent_base = streams->base != NULL ? event_base_new() : NULL;
+    streams->multi = streams->urgent_base != NULL ? curl->multi_init() : NULL;
     if (streams->multi == NULL) {
         return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot start an event loop");
     }
     streams->curl_timer = evtimer_new(streams->base, on_curl_timer, streams);
-    streams->deadline = evtimer_new(streams->base, on_deadline, streams->base);
+    streams->deadline = evtimer_new(streams->base, on_deadline, NULL);
     streams->get_headers = curl_library_list_headers(curl, bearer_token, false);
     streams->post_headers = curl_library_list_headers(curl, bearer_token, true);
     curl->multi_setopt(streams->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
@@ -195,9 +247,13 @@ void http_streams_destroy(struct http_streams *streams)
         event_free(streams->curl_timer);
         event_free(streams->deadline);
     }
+    if (streams->urgent_base != NULL) {
+        event_base_free(streams->urgent_base);
+    }
     if (streams->base != NULL) {
         event_base_free(streams->base);
     }
+    free(streams->ready);
     free(streams);
 }
 
@@ -233,6 +289,13 @@ static void set_options(struct transfer *transfer)
     SET(transfer, CURLOPT_PRIVATE, transfer);
 }
 
+static void serve_writers(struct http_streams *streams)
+{
+    if (streams->urgent_count > 0) {
+        event_base_loop(streams->urgent_base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+    }
+}
+
 void http_streams_start(struct http_streams *streams, const struct http_stream_request *request)
 {
     CURL *handle = streams->curl.easy_init();
@@ -251,11 +314,26 @@ void http_streams_start(struct http_streams *streams, const struct http_stream_r
         return;
     }
     act(streams, CURL_SOCKET_TIMEOUT, 0);
+    serve_writers(streams);
 }
 
 void http_streams_wait(struct http_streams *streams, double until_s)
 {
-    streams->until_s = until_s;
-    set_timer(streams->deadline, until_s - clock_now_s());
-    event_base_loop(streams->base, EVLOOP_ONCE);
+    streams->has_ended_any = false;
+    if (streams->served_count == streams->ready_count) {
+        streams->served_count = 0;
+        streams->ready_count = 0;
+        set_timer(streams->deadline, until_s - clock_now_s());
+        event_base_loop(streams->base, EVLOOP_ONCE);
+    }
+    for (size_t turn = 0; streams->served_count < streams->ready_count; turn++) {
+        if (turn % READS_BETWEEN_WRITES == 0) {
+            serve_writers(streams);
+        }
+        struct readiness next = streams->ready[streams->served_count++];
+        act(streams, next.descriptor, next.directions);
+        if (streams->has_ended_any || clock_now_s() >= until_s) {
+            break;
+        }
+    }
 }

@@ -30,6 +30,17 @@ class RequestTest(ReplayTest):
         self.assertEqual(run.result["environment"]["trace"]["prompts"], "synthetic")
         self.assertIn("3 of 3 prompts are synthetic", " ".join(run.result["notes"]))
 
+    def test_a_prompt_that_outgrows_the_sockets_buffers_arrives_whole(self):
+        engine = MockEngine(self, context=1 << 20)
+        rows = [
+            "arrived_at,num_prefill_tokens,num_decode_tokens",
+            "0,900000,2",
+            "0,5,2",
+            "0,262144,2",
+        ]
+        self.replay(self.write("long.csv", "\n".join(rows)), engine.url)
+        self.assertEqual(sorted(len(body["prompt"]) for body in engine.bodies), [5, 262144, 900000])
+
     def test_nothing_is_sent_of_a_trace_that_cannot_be_replayed(self):
         engine = MockEngine(self, context=83)
         path = self.write_trace(CHAT)
