@@ -282,9 +282,10 @@ void trial_run(const struct deployment_plan *plan, enum stage last_stage, struct
         .plan = plan,
         .steps = steps,
         .record = record,
-        .host = {steps->agenda, plan,
-                 steps_path(steps, path_join(deployment_folder(plan).text, "server.log")),
-                 steps->progress},
+        .host = {.agenda = steps->agenda,
+                 .plan = plan,
+                 .log = steps_path(steps, path_join(deployment_folder(plan).text, "server.log")),
+                 .progress = steps->progress},
         .cell = cell_at(plan, STAGE_CANARY, 0),
     };
     const char *obstacle = NULL;

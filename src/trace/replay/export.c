@@ -181,6 +181,18 @@ static void add_detail(json_object *result, const struct detail *detail)
     }
 }
 
+static void add_details(json_object *result, const struct export *export)
+{
+    for (size_t index = 0; index < COUNT_OF(detail_keys); index++) {
+        json_add_array(result, detail_keys[index]);
+    }
+    for (size_t index = 0; index < export->detail_count; index++) {
+        if (export->details[index].is_set) {
+            add_detail(result, &export->details[index]);
+        }
+    }
+}
+
 enum status export_write(const struct export *export, const struct target *target,
                          const struct paired_trace *trace, const struct service *service,
                          const char *folder, struct error *error)
@@ -192,13 +204,8 @@ enum status export_write(const struct export *export, const struct target *targe
     add_latency(result, "tpot", latencies_summarize(service->outcomes, LATENCY_TPOT));
     add_latency(result, "itl", token_gaps_summarize(service->gaps));
     add_latency(result, "e2el", latencies_summarize(service->outcomes, LATENCY_E2E));
-    for (size_t index = 0; export->details != NULL && index < COUNT_OF(detail_keys); index++) {
-        json_add_array(result, detail_keys[index]);
-    }
-    for (size_t index = 0; index < export->detail_count; index++) {
-        if (export->details[index].is_set) {
-            add_detail(result, &export->details[index]);
-        }
+    if (export->details != NULL) {
+        add_details(result, export);
     }
     enum status status = json_write_file(path_join(folder, EXPORT_FILE).text, result, error);
     json_object_put(result);
