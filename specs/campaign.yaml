@@ -32,4 +32,4 @@ thresholds:
     max: 0
     source: "assay: the criteria of the comparison"
     cause: The simulator cannot be believed for this deployment at this load.
-    next_step: Read compare/report.md in that cell's folder.
+    next_step: Read compare/report.md in that cell's folder. The campaign's criteria set the limits.

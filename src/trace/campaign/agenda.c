@@ -24,13 +24,13 @@ static const char *const deployment_keys[] = {"name",     "url",     "start",  "
 static const struct section {
     const char *key;
     const char *command;
-    const char *reserved[4]; /* flags that the campaign gives */
+    const char *reserved[5]; /* flags that are the campaign's to give */
 } sections[] = {
     {"audit", "audit", {NULL}},
     {"window", "window", {NULL}},
     {"pair", "pair", {"rho"}},
     {"canary", "pair", {NULL}},
-    {"replay", "replay", {"url", "prefix-cache", "seed"}},
+    {"replay", "replay", {"url", "pacing", "prefix-cache", "seed"}},
     {"simulate", "simulate", {"from-replay"}},
     {"profile", "profile", {"from-replay", "trace"}},
 };
