@@ -76,7 +76,7 @@ static const struct form forms[] = {
       {"serve.slo_attainment", 1, 1},
       {"compare.ttft.p50.error", 1, 1},
       {"compare.e2e.p50.error", 1, 1}},
-     {"campaign.replay_failures", "campaign.prediction_misses", "campaign.calibration_misses"}},
+     {"campaign.replay_failures"}},
 };
 
 static const struct measurement *find(const struct record *record, const char *name,

@@ -216,8 +216,8 @@ class RealServerTest(CampaignTest):
         self.assert_nobody_listens(port)
 
     def test_from_end_to_end_against_llama_cpp(self):
-        """It cannot empty its cache as it is started here, so it is started for each cell. Its slots
-        share nothing, so its hits depend on which requests overlap."""
+        """It cannot empty its cache as it is started here, so it is started for each cell. Its
+        slots share nothing, so its hits depend on which requests overlap."""
         self.write(
             "plan/criteria.yaml", CRITERIA + "  compare.hit_ratio.error: {min: none, max: none}"
         )

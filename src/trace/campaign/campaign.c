@@ -33,6 +33,7 @@ static enum status run(struct steps *steps, enum stage last_stage, struct record
                        struct error *error)
 {
     const struct agenda *agenda = steps->agenda;
+    record_add_subject(record, &(struct subject){"campaign", "campaign", NULL, NULL});
     for (size_t index = 0; index < agenda->deployment_count; index++) {
         TRY(freeze_check(steps, &agenda->deployments[index], error));
         trial_declare(&agenda->deployments[index], record);
