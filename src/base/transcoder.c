@@ -1,11 +1,10 @@
 #include "base/transcoder.h"
 
-#include <endian.h>
-#include <limits.h>
 #include <string.h>
 
 enum {
     LONGEST_CHARACTER_BYTES = 4,
+    STRIDE_BYTES = 128,
 };
 
 static bool has_magic(const struct text *bytes, const char *magic)
@@ -64,19 +63,70 @@ static void convert_utf16(struct transcoder *transcoder, const struct text *piec
     }
 }
 
-/* Passes, eight at a time, bytes that need no second look: ASCII, and above CR. A byte below that
- * borrows from its own top bit. */
-static size_t pass_plain(const char *bytes, size_t place, size_t end)
+/* This and count_line_feeds have no branch within a stride, so they compile to vector code. */
+static bool is_ascii_stride(const char *bytes)
 {
-    const uint64_t ones = UINT64_C(0x0101010101010101);
-    for (uint64_t word = 0; place + sizeof word < end; place += sizeof word) {
-        memcpy(&word, bytes + place, sizeof word);
-        uint64_t marks = (word | (word - ones * ('\r' + 1))) & ones * 0x80;
-        if (marks != 0) {
-            return place + (size_t)__builtin_ctzll(htole64(marks)) / CHAR_BIT;
+    unsigned char highest = 0;
+    for (size_t index = 0; index < STRIDE_BYTES; index++) {
+        unsigned char below = (unsigned char)(bytes[index] - 1); /* NUL wraps round */
+        highest = below > highest ? below : highest;
+    }
+    return highest < 0x7f;
+}
+
+static size_t count_line_feeds(const char *bytes, size_t size)
+{
+    size_t count = 0;
+    size_t place = 0;
+    for (; place + STRIDE_BYTES <= size; place += STRIDE_BYTES) {
+        unsigned char in_stride = 0;
+        for (size_t index = 0; index < STRIDE_BYTES; index++) {
+            in_stride = (unsigned char)(in_stride + (bytes[place + index] == '\n'));
+        }
+        count += in_stride;
+    }
+    for (; place < size; place++) {
+        count += bytes[place] == '\n';
+    }
+    return count;
+}
+
+/* Passes the characters that start before `end`, and stops short at a byte that starts none. */
+static size_t pass_characters(const char *bytes, size_t place, size_t end)
+{
+    while (place < end) {
+        size_t stop = end - place > STRIDE_BYTES ? place + STRIDE_BYTES : end;
+        if (stop < end && is_ascii_stride(bytes + place)) {
+            place = stop;
+        }
+        while (place < stop) {
+            unsigned char first = (unsigned char)bytes[place];
+            size_t length = first < 0x80 ? first != '\0' : string_character_length(bytes + place);
+            if (length == 0) {
+                return place;
+            }
+            place += length;
         }
     }
     return place;
+}
+
+/* CRLF becomes a line feed, and so does a lone CR unless it is kept. It looks one byte past `end`.
+ */
+static void append_lines(const struct transcoder *transcoder, const char *start, const char *end,
+                         struct text *contents)
+{
+    for (;;) {
+        const char *found = memchr(start, '\r', (size_t)(end - start));
+        text_append_bytes(contents, start, (size_t)((found != NULL ? found : end) - start));
+        if (found == NULL) {
+            return;
+        }
+        if (found[1] != '\n') {
+            text_append(contents, transcoder->keeps_lone_returns ? "\r" : "\n");
+        }
+        start = found + 1;
+    }
 }
 
 /* Takes the characters that start between `*offset` and `end`. */
@@ -84,26 +134,11 @@ static enum status normalize(struct transcoder *transcoder, size_t *offset, size
                              struct text *contents, struct error *error)
 {
     const char *bytes = text_string(&transcoder->utf8);
-    const char *lone_return = transcoder->keeps_lone_returns ? "\r" : "\n";
-    size_t copied = *offset;
-    size_t place = *offset;
-    while (place < end) {
-        place = pass_plain(bytes, place, end);
-        char first = bytes[place];
-        size_t length = (unsigned char)first < 0x80 ? 1 : string_character_length(bytes + place);
-        if (length == 0 || first == '\0') {
-            break;
-        }
-        bool is_lone_return = first == '\r' && bytes[place + 1] != '\n';
-        if (first == '\r') {
-            text_append_bytes(contents, bytes + copied, place - copied);
-            text_append(contents, is_lone_return ? lone_return : "");
-            copied = place + 1;
-        }
-        transcoder->line_ends += first == '\n' || (is_lone_return && *lone_return == '\n');
-        place += length;
-    }
-    text_append_bytes(contents, bytes + copied, place - copied);
+    size_t place = pass_characters(bytes, *offset, end);
+    size_t old_length = contents->length;
+    append_lines(transcoder, bytes + *offset, bytes + place, contents);
+    transcoder->line_ends +=
+        count_line_feeds(contents->data + old_length, contents->length - old_length);
     *offset = place;
     if (place < end) {
         return FAIL(error, STATUS_BAD_INPUT,

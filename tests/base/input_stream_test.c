@@ -1,6 +1,7 @@
 #include "support/testing.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -171,6 +172,17 @@ TEST(a_bad_byte_far_into_a_file_is_placed_by_line)
     text_destroy(&bytes);
 }
 
+TEST(a_bad_byte_is_found_wherever_it_stands_in_plain_text)
+{
+    char bytes[300];
+    for (size_t place = 2; place < sizeof bytes; place++) {
+        memset(bytes, '\n', sizeof bytes);
+        bytes[place] = place % 2 == 0 ? '\0' : '\x80';
+        struct path path = scratch_write_bytes(scratch_folder().text, "file", bytes, sizeof bytes);
+        assert_rejects(path.text, path_format("file:%zu: byte 0x", place + 1).text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -178,6 +190,7 @@ int main(void)
         cmocka_unit_test(a_file_may_end_at_the_end_of_a_block),
         cmocka_unit_test(a_file_that_is_cut_short_is_refused),
         cmocka_unit_test(a_bad_byte_far_into_a_file_is_placed_by_line),
+        cmocka_unit_test(a_bad_byte_is_found_wherever_it_stands_in_plain_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
