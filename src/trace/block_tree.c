@@ -7,7 +7,6 @@
 #include "trace/large_memory.h"
 
 #define ROOT (UINT64_C(1) << 63) /* stands before a prompt's first block, with its scope added */
-#define CONSECUTIVE SIZE_MAX
 
 enum {
     FIRST_SLOT_COUNT = 64,
@@ -17,23 +16,24 @@ enum {
 
 struct block_run {
     uint64_t before; /* the block that it follows */
-    uint64_t first_hash;
+    uint64_t
+        first; /* its first hash if they are consecutive, or else that one's place in `stored` */
     size_t first_block;
-    size_t first_stored; /* or CONSECUTIVE */
     uint32_t count;
     uint32_t scope;
-};
-
-/* Small, since a row's one miss of the cache here is a good part of its time. */
-struct run_slot {
-    uint32_t tag;
-    uint32_t successor; /* the run's index plus one, so that zeroed memory is empty */
+    uint32_t first_branch; /* the index of the first run to follow one of its blocks, or 0 */
+    bool is_consecutive;
 };
 
 static uint64_t hash_in(const struct block_tree *tree, const struct block_run *run, size_t place)
 {
-    return run->first_stored == CONSECUTIVE ? run->first_hash + place
-                                            : tree->stored.items[run->first_stored + place];
+    return run->is_consecutive ? run->first + place : tree->stored.items[run->first + place];
+}
+
+static bool starts_at(const struct block_tree *tree, const struct block_run *run, uint64_t before,
+                      uint64_t hash)
+{
+    return run->before == before && hash_in(tree, run, 0) == hash;
 }
 
 static uint32_t tag_of(uint64_t before, uint64_t hash)
@@ -50,44 +50,70 @@ static void put_slot(struct block_tree *tree, struct run_slot slot)
     tree->slots[place] = slot;
 }
 
-/* A run is listed at the next prompt, by when its slot has been fetched. This also makes room for
- * one more. */
-static void list_last_run(struct block_tree *tree)
+static void grow_slots(struct block_tree *tree)
 {
-    if (2 * tree->run_count >= tree->slot_count) {
-        struct run_slot *old = tree->slots;
-        size_t old_count = tree->slot_count;
-        tree->slot_count = old_count > 0 ? 2 * old_count : FIRST_SLOT_COUNT;
-        tree->slots = large_memory_allocate(tree->slot_count, sizeof *tree->slots);
-        for (size_t place = 0; place < old_count; place++) {
-            if (old[place].successor != 0) {
-                put_slot(tree, old[place]);
-            }
+    struct run_slot *old = tree->slots;
+    size_t old_count = tree->slot_count;
+    tree->slot_count = old_count > 0 ? 2 * old_count : FIRST_SLOT_COUNT;
+    tree->slots = large_memory_allocate(tree->slot_count, sizeof *tree->slots);
+    for (size_t place = 0; place < old_count; place++) {
+        if (old[place].successor != 0) {
+            put_slot(tree, old[place]);
         }
-        free(old);
-        tree->runs = large_memory_resize(tree->runs, tree->slot_count / 2, sizeof *tree->runs);
     }
-    if (tree->listed_count < tree->run_count) {
-        const struct block_run *run = &tree->runs[tree->listed_count++];
-        put_slot(tree, (struct run_slot){tag_of(run->before, run->first_hash),
-                                         (uint32_t)tree->listed_count});
+    free(old);
+}
+
+/* Lists the run that waits, whose slot has been fetched by now, and makes room for one more. */
+static void prepare(struct block_tree *tree)
+{
+    if (tree->waiting.successor != 0) {
+        put_slot(tree, tree->waiting);
+        tree->waiting.successor = 0;
+        tree->listed_count++;
+    }
+    if (2 * tree->listed_count >= tree->slot_count) {
+        grow_slots(tree);
+    }
+    if (tree->run_count == tree->run_capacity) {
+        tree->run_capacity = 2 * tree->run_count + 1;
+        tree->runs = large_memory_resize(tree->runs, tree->run_capacity, sizeof *tree->runs);
     }
 }
 
-static const struct block_run *find_run(const struct block_tree *tree, uint64_t before,
-                                        uint64_t hash)
+/* `parent` is the run of the block `before`, here and below. It is NULL at a prompt's start. */
+static struct block_run *find_run(const struct block_tree *tree, const struct block_run *parent,
+                                  uint64_t before, uint64_t hash)
 {
+    if (parent != NULL && parent->first_branch == 0) {
+        return NULL;
+    }
+    if (parent != NULL && starts_at(tree, &tree->runs[parent->first_branch], before, hash)) {
+        return &tree->runs[parent->first_branch];
+    }
     uint32_t tag = tag_of(before, hash);
     for (size_t place = tag;; place++) {
         struct run_slot slot = tree->slots[place & (tree->slot_count - 1)];
         if (slot.successor == 0) {
             return NULL;
         }
-        const struct block_run *run = &tree->runs[slot.successor - 1];
-        if (slot.tag == tag && run->before == before && run->first_hash == hash) {
+        struct block_run *run = &tree->runs[slot.successor - 1];
+        if (slot.tag == tag && starts_at(tree, run, before, hash)) {
             return run;
         }
     }
+}
+
+/* Makes the run that is about to be added one that find_run finds. */
+static void link_run(struct block_tree *tree, struct block_run *parent, uint64_t before,
+                     uint64_t hash)
+{
+    if (parent != NULL && parent->first_branch == 0) {
+        parent->first_branch = (uint32_t)tree->run_count;
+        return;
+    }
+    tree->waiting = (struct run_slot){tag_of(before, hash), (uint32_t)tree->run_count + 1};
+    __builtin_prefetch(&tree->slots[tree->waiting.tag & (tree->slot_count - 1)]);
 }
 
 static bool is_above_all(const struct block_tree *tree, uint32_t scope, uint64_t hash)
@@ -99,19 +125,23 @@ static bool is_above_all(const struct block_tree *tree, uint32_t scope, uint64_t
 static void add_run(struct block_tree *tree, uint32_t scope, uint64_t before,
                     const uint64_t *hashes, size_t count)
 {
-    struct block_run run = {before,      hashes[0],       tree->block_count,
-                            CONSECUTIVE, (uint32_t)count, scope};
-    __builtin_prefetch(&tree->slots[tag_of(before, hashes[0]) & (tree->slot_count - 1)]);
     bool is_consecutive = true;
     uint64_t highest = hashes[0];
     for (size_t place = 1; place < count; place++) {
         is_consecutive &= hashes[place] == hashes[0] + place;
         highest = hashes[place] > highest ? hashes[place] : highest;
     }
+    tree->runs[tree->run_count++] = (struct block_run){
+        .before = before,
+        .first = is_consecutive ? hashes[0] : tree->stored.count,
+        .first_block = tree->block_count,
+        .count = (uint32_t)count,
+        .scope = scope,
+        .is_consecutive = is_consecutive,
+    };
     if (!is_consecutive) {
-        run.first_stored = tree->stored.count;
         hash_list_reserve(&tree->stored, count);
-        memcpy(tree->stored.items + run.first_stored, hashes, count * sizeof *hashes);
+        memcpy(tree->stored.items + tree->stored.count, hashes, count * sizeof *hashes);
         tree->stored.count += count;
     }
     tree->may_repeat |= !is_consecutive || !is_above_all(tree, scope, hashes[0]);
@@ -120,7 +150,6 @@ static void add_run(struct block_tree *tree, uint32_t scope, uint64_t before,
         tree->highest_hash = highest;
     }
     tree->block_count += count;
-    tree->runs[tree->run_count++] = run;
 }
 
 static void number_blocks(uint32_t *blocks, size_t start, size_t first, size_t count)
@@ -135,13 +164,15 @@ size_t block_tree_add(struct block_tree *tree, uint32_t scope, const uint64_t *h
 {
     uint64_t before = ROOT + scope;
     size_t matched = 0;
-    list_last_run(tree);
+    struct block_run *parent = NULL;
+    prepare(tree);
     while (matched < count) {
-        const struct block_run *run = is_above_all(tree, scope, hashes[matched])
-                                          ? NULL
-                                          : find_run(tree, before, hashes[matched]);
+        struct block_run *run = is_above_all(tree, scope, hashes[matched])
+                                    ? NULL
+                                    : find_run(tree, parent, before, hashes[matched]);
         if (run == NULL) {
             number_blocks(blocks, matched, tree->block_count, count - matched);
+            link_run(tree, parent, before, hashes[matched]);
             add_run(tree, scope, before, hashes + matched, count - matched);
             break;
         }
@@ -153,6 +184,7 @@ size_t block_tree_add(struct block_tree *tree, uint32_t scope, const uint64_t *h
         number_blocks(blocks, matched, run->first_block, same);
         matched += same;
         before = run->first_block + same - 1;
+        parent = run;
     }
     return matched;
 }

@@ -2,23 +2,32 @@
  * it, so hashes that each stand for one block alone, as Bailian's do, come out chained.
  *
  * Blocks are numbered as they are first seen. All that a prompt adds is therefore one run of
- * consecutive numbers, and only the start of a run needs a hash table. A block takes 8 bytes, or
- * none where the run's hashes are consecutive too, as in a trace that was made anonymous. */
+ * consecutive numbers. A run points at the first that branches from it, which is a session's next
+ * turn, and only the others need a hash table. A block takes 8 bytes, or none where the run's
+ * hashes are consecutive too, as in a trace that was made anonymous. */
 #pragma once
 
 #include "trace/formats/values.h"
+
+/* Small, since a row's one miss of the cache here is a good part of its time. */
+struct run_slot {
+    uint32_t tag;
+    uint32_t successor; /* the run's index plus one, so that zeroed memory is empty */
+};
 
 /* Start it as `{0}`. */
 struct block_tree {
     size_t block_count;
     struct block_run *runs;
     size_t run_count;
+    size_t run_capacity;
     struct hash_list stored; /* the hashes of the runs that need them */
 
     /* From a block, and the hash after it, to the run that starts there. */
     struct run_slot *slots;
     size_t slot_count;
-    size_t listed_count; /* of the runs; the last may be still to list */
+    size_t listed_count;
+    struct run_slot waiting; /* to be listed at the next prompt */
 
     /* The highest so far: anything above it is new. */
     uint32_t highest_scope;
