@@ -32,8 +32,8 @@ static void count_arrival(struct audit *audit, const struct trace_row *row)
     audit->previous_scope = row->scope;
     audit->first_s = row->time_s < audit->first_s ? row->time_s : audit->first_s;
     audit->last_s = row->time_s > audit->last_s ? row->time_s : audit->last_s;
-    rate_tally_add(&audit->rates, row->time_s,
-                   (struct rate_bin){1, (uint64_t)row->input_tokens, (uint64_t)row->output_tokens});
+    rate_tally_add(&audit->rates, row->time_s, (uint64_t)row->input_tokens,
+                   (uint64_t)row->output_tokens);
 }
 
 static void count_request(struct audit *audit, const struct trace_row *row)

@@ -32,14 +32,6 @@ void length_tally_settle(struct length_tally *tally)
     tally->waiting_count = 0;
 }
 
-void length_tally_add(struct length_tally *tally, size_t length)
-{
-    tally->waiting[tally->waiting_count++] = (uint32_t)length;
-    if (tally->waiting_count == LENGTH_BATCH) {
-        length_tally_settle(tally);
-    }
-}
-
 size_t length_tally_quantile(const struct length_tally *tally, double share)
 {
     uint64_t count = 0;
@@ -87,7 +79,7 @@ static void widen(struct rate_tally *tally, double time_s)
     }
 }
 
-void rate_tally_add(struct rate_tally *tally, double time_s, struct rate_bin added)
+static size_t find_bin(struct rate_tally *tally, double time_s)
 {
     if (tally->width_s == 0) {
         tally->start_s = time_s;
@@ -98,5 +90,15 @@ void rate_tally_add(struct rate_tally *tally, double time_s, struct rate_bin add
         widen(tally, time_s);
         place = (time_s - tally->start_s) / tally->width_s;
     }
-    add_to_bin(&tally->bins[(size_t)place], added);
+    return (size_t)place;
+}
+
+void rate_tally_add(struct rate_tally *tally, double time_s, uint64_t input_tokens,
+                    uint64_t output_tokens)
+{
+    double into_s = time_s - tally->start_s - (double)tally->last_bin * tally->width_s;
+    if (into_s < 0 || into_s >= tally->width_s) {
+        tally->last_bin = find_bin(tally, time_s);
+    }
+    add_to_bin(&tally->bins[tally->last_bin], (struct rate_bin){1, input_tokens, output_tokens});
 }

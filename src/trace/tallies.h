@@ -23,10 +23,16 @@ struct length_tally {
     size_t waiting_count;
 };
 
-void length_tally_add(struct length_tally *tally, size_t length);
-
 /* Call it after the last length, before anything is read. */
 void length_tally_settle(struct length_tally *tally);
+
+static inline void length_tally_add(struct length_tally *tally, size_t length)
+{
+    tally->waiting[tally->waiting_count++] = (uint32_t)length;
+    if (tally->waiting_count == LENGTH_BATCH) {
+        length_tally_settle(tally);
+    }
+}
 
 /* The least length that at least this share of the requests are within: the nearest rank. */
 size_t length_tally_quantile(const struct length_tally *tally, double share);
@@ -46,6 +52,7 @@ void length_tally_destroy(struct length_tally *tally);
 struct rate_tally {
     double start_s;
     double width_s;
+    size_t last_bin; /* that was added to, and is tried first */
     struct rate_bin {
         uint64_t requests;
         uint64_t input_tokens;
@@ -53,4 +60,5 @@ struct rate_tally {
     } bins[RATE_BIN_COUNT];
 };
 
-void rate_tally_add(struct rate_tally *tally, double time_s, struct rate_bin added);
+void rate_tally_add(struct rate_tally *tally, double time_s, uint64_t input_tokens,
+                    uint64_t output_tokens);

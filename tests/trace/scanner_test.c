@@ -1,5 +1,6 @@
 #include "support/testing.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,6 +99,25 @@ static json_object *parse_strictly(const char *text)
     return object;
 }
 
+TEST(an_id_as_long_as_the_last_is_still_checked)
+{
+    static const char *const items[] = {"012", "1x2", "1:2", "1/2", "1 2"};
+    struct hash_list ids = {0};
+    double time = 0;
+    hash_list_reserve(&ids, 8);
+    assert_true(scan_row("{\"ids\": [123, 456, 7,8, 90], \"room\": \"for the loop of plain ids\"}",
+                         &ids, &time));
+    assert_int_equal(ids.count, 5);
+    assert_memory_equal(ids.items, ((uint64_t[]){123, 456, 7, 8, 90}), 5 * sizeof *ids.items);
+    for (size_t index = 0; index < COUNT_OF(items); index++) {
+        char text[128];
+        snprintf(text, sizeof text,
+                 "{\"ids\": [123, %s, 4], \"room\": \"for the loop of plain ids\"}", items[index]);
+        assert_false(scan_row(text, &ids, &time));
+    }
+    free(ids.items);
+}
+
 TEST(rows_read_as_json_c_reads_them)
 {
     struct hash_list ids = {0};
@@ -161,6 +181,7 @@ TEST(decimals_are_rounded_as_strtod_rounds_them)
 
 TEST(dates_are_those_of_gmtime)
 {
+    struct date_minute last = {0};
     uint64_t position = 0;
     for (size_t trial = 0; trial < (size_t)10 * TRIALS; trial++) {
         time_t time = (time_t)draw(&position, UINT64_C(1) << 33);
@@ -168,18 +189,46 @@ TEST(dates_are_those_of_gmtime)
         char text[64];
         strftime(text, sizeof text, "%FT%T.25-01:30", gmtime_r(&time, &parts));
         double time_s = 0;
-        assert_true(value_parse_date(snippet_of(text), &time_s));
+        assert_true(value_parse_date(snippet_of(text), &last, &time_s));
         assert_near(time_s, (double)time + 5400.25, 0);
+    }
+}
+
+TEST(a_date_in_the_minute_of_the_last_has_its_own_seconds_and_zone)
+{
+    static const struct {
+        const char *text;
+        double time_s; /* NaN if it is no date */
+    } dates[] = {
+        {"1970-01-02 00:01:03.5", 86463.5}, {"1970-01-02 00:01:59", 86519},
+        {"1970-01-02 00:01:03+01", 82863},  {"1970-01-02 00:01:03.250000000000000000Z", 86463.25},
+        {"1970-01-02 00:01:3.", 86463},     {"1970-01-02 00:01:61", NAN},
+        {"1970-01-02 00:01:3Z", NAN},       {"1970-01-02 00:01:03.1.2", NAN},
+        {"1970-01-02 00:61:03", NAN},       {"1970-01-02 00:61:04", NAN},
+        {"1970-01-02 00:02:00", 86520},
+    };
+    struct date_minute last = {0};
+    for (size_t index = 0; index < COUNT_OF(dates); index++) {
+        double time_s = 0;
+        bool is_date = value_parse_date(snippet_of(dates[index].text), &last, &time_s);
+        assert_int_equal(is_date, !isnan(dates[index].time_s));
+        assert_true(!is_date || time_s == dates[index].time_s);
+        struct snippet text = snippet_of(dates[index].text);
+        bool is_whole = value_take_near_date(text, &last, &time_s) == text.length;
+        assert_true(!is_whole || time_s == dates[index].time_s);
+        assert_true(is_whole || index > 1);
     }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_id_as_long_as_the_last_is_still_checked),
         cmocka_unit_test(rows_read_as_json_c_reads_them),
         cmocka_unit_test(what_json_c_refuses_is_refused),
         cmocka_unit_test(decimals_are_rounded_as_strtod_rounds_them),
         cmocka_unit_test(dates_are_those_of_gmtime),
+        cmocka_unit_test(a_date_in_the_minute_of_the_last_has_its_own_seconds_and_zone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,9 +7,13 @@
 #define SEPARATORS ",;\t"
 #define BLANK " \t,;"
 
+enum {
+    SAFE_LENGTH_DIGITS = 7, /* so many are within LONGEST_TRACE_LENGTH */
+};
+
 /* Takes the next line that holds anything. At the end of the file its start is NULL. */
-static enum status take_line(struct trace_file *file, struct snippet *line, size_t *number,
-                             struct error *error)
+static inline enum status take_line(struct trace_file *file, struct snippet *line, size_t *number,
+                                    struct error *error)
 {
     for (;;) {
         const char *start = trace_file_unread(file);
@@ -27,19 +31,39 @@ static enum status take_line(struct trace_file *file, struct snippet *line, size
     }
 }
 
-/* Takes the cell at `*at`, without its quotes and spaces, and leaves `*at` at its separator or at
- * the end of the line. Doubled quotes stay doubled: no cell that is read has any. */
-static struct snippet take_cell(const char **at, char separator)
+/* A line while its cells are taken. */
+struct cells {
+    const char *at; /* past `end` after the last cell */
+    const char *end;
+    char separator;
+};
+
+static struct cells cells_of(struct snippet line, char separator)
 {
-    const char *start = *at;
-    const char *end = start;
-    for (bool is_quoted = false; *end != '\n' && *end != '\0'; end++) {
-        if (*end == separator && !is_quoted) {
-            break;
-        }
+    return (struct cells){line.start, line.start + line.length, separator};
+}
+
+/* Quotes count only in a cell that starts with one, or with a space. */
+static inline const char *find_cell_end(const struct cells *cells)
+{
+    const char *end = cells->at;
+    if (*end != '"' && *end != ' ') {
+        end = memchr(end, cells->separator, (size_t)(cells->end - end));
+        return end != NULL ? end : cells->end;
+    }
+    for (bool is_quoted = false; end < cells->end && (is_quoted || *end != cells->separator);
+         end++) {
         is_quoted ^= *end == '"';
     }
-    *at = end;
+    return end;
+}
+
+/* Without its quotes and spaces. Doubled quotes stay doubled: no cell that is read has any. */
+static inline struct snippet take_cell(struct cells *cells)
+{
+    const char *start = cells->at;
+    const char *end = find_cell_end(cells);
+    cells->at = end + 1;
     while (start < end && (*start == ' ' || *start == '"')) {
         start++;
     }
@@ -64,18 +88,16 @@ static enum role role_of(const struct trace_format *format, struct snippet title
 
 /* Fills in the columns, and returns the roles that the format needs and the header lacks. */
 static unsigned match_header(struct trace_file *file, const struct trace_format *format,
-                             const char *header)
+                             struct snippet header)
 {
     unsigned needed = REQUIRED_ROLES | format->marks;
     file->column_count = 0;
-    for (const char *at = header;; at++) {
-        enum role role = role_of(format, take_cell(&at, file->separator));
+    for (struct cells cells = cells_of(header, file->separator); cells.at <= cells.end;) {
+        enum role role = role_of(format, take_cell(&cells));
         APPEND(file->columns, file->column_count, role);
         needed &= ~ROLE_BIT(role);
-        if (*at != file->separator) {
-            return needed;
-        }
     }
+    return needed;
 }
 
 enum status csv_rows_recognise(struct trace_file *file, struct error *error)
@@ -91,8 +113,8 @@ enum status csv_rows_recognise(struct trace_file *file, struct error *error)
     file->separator = header.start[strcspn(header.start, SEPARATORS)];
     enum status status = STATUS_OK;
     for (const struct trace_format *format = trace_formats; format->name != NULL; format++) {
-        unsigned lacking = format->syntax == SYNTAX_CSV ? match_header(file, format, header.start)
-                                                        : REQUIRED_ROLES;
+        unsigned lacking =
+            format->syntax == SYNTAX_CSV ? match_header(file, format, header) : REQUIRED_ROLES;
         if (lacking == 0) {
             file->format = format;
             return STATUS_OK;
@@ -139,6 +161,30 @@ static enum status read_cell(struct trace_file *file, enum role role, struct sni
                                                 file->format->fields[role], expected, cell, error);
 }
 
+/* Reads a bare date or length as read_cell would, but in one pass: such cells are all of Azure's.
+ * Returns false, and leaves the cell, if it is anything else. */
+static bool take_bare_cell(struct trace_file *file, enum role role, struct cells *cells)
+{
+    struct trace_row *row = &file->draft.row;
+    struct snippet rest = {cells->at, (size_t)(cells->end - cells->at)};
+    const char *end = rest.start;
+    if (role == ROLE_TIME) {
+        end += value_take_near_date(rest, &file->last_minute, &row->time_s);
+    } else if (role == ROLE_INPUT || role == ROLE_OUTPUT) {
+        uint64_t length = 0;
+        end = append_digits(rest.start, cells->end, &length);
+        int64_t *field = role == ROLE_INPUT ? &row->input_tokens : &row->output_tokens;
+        *field = (int64_t)length;
+        end = end - rest.start <= SAFE_LENGTH_DIGITS ? end : rest.start;
+    }
+    if (end == rest.start || (end < cells->end && *end != cells->separator)) {
+        return false;
+    }
+    file->draft.roles |= ROLE_BIT(role);
+    cells->at = end + 1;
+    return true;
+}
+
 enum status csv_rows_next(struct trace_file *file, bool *has_row, struct error *error)
 {
     struct snippet text = {0};
@@ -152,12 +198,11 @@ enum status csv_rows_next(struct trace_file *file, bool *has_row, struct error *
     draft_begin(file, line);
     size_t count = 0;
     bool has_extra = false;
-    for (const char *at = text.start; at <= text.start + text.length; at++, count++) {
-        struct snippet cell = take_cell(&at, file->separator);
-        if (count < file->column_count) {
-            TRY(read_cell(file, file->columns[count], cell, error));
-        } else {
-            has_extra |= cell.length > 0;
+    for (struct cells cells = cells_of(text, file->separator); cells.at <= cells.end; count++) {
+        if (count >= file->column_count) {
+            has_extra |= take_cell(&cells).length > 0;
+        } else if (!take_bare_cell(file, file->columns[count], &cells)) {
+            TRY(read_cell(file, file->columns[count], take_cell(&cells), error));
         }
     }
     if (count < file->column_count || has_extra) {

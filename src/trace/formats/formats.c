@@ -57,11 +57,6 @@ const struct trace_format trace_formats[] = {
     {0},
 };
 
-const char *trace_file_unread(const struct trace_file *file)
-{
-    return text_string(&file->buffer) + file->offset;
-}
-
 enum status trace_file_refill(struct trace_file *file, struct error *error)
 {
     text_remove_start(&file->buffer, file->offset);
@@ -96,6 +91,8 @@ enum status trace_file_open(const struct trace_source *source, const char *path,
                             struct trace_file *file, struct error *error)
 {
     *file = (struct trace_file){.source = source, .path = path, .line = 1};
+    file->blank.row = (struct trace_row){.path = path, .sampling_u = NAN};
+    text_append(&file->buffer, "");
     TRY(input_stream_open(path, &file->stream, error));
     TRY(trace_file_refill(file, error));
     const char *start = trace_file_unread(file) + strspn(trace_file_unread(file), " \t\n");
@@ -150,32 +147,42 @@ struct digest trace_file_close(struct trace_file *file)
 
 void draft_begin(struct trace_file *file, size_t line)
 {
-    static const struct row_draft blank = {.row.sampling_u = NAN};
-    file->draft = blank;
-    file->draft.row.path = file->path;
+    file->draft = file->blank;
     file->draft.row.line = line;
 }
 
-static bool parse_whole(struct snippet text, double least, double most, int64_t *whole)
+/* Such as -1, 7.0 or 1e3. */
+static bool parse_unusual_whole(struct snippet text, int64_t *whole)
 {
     double value = 0;
-    if (!value_parse_number(text, &value) || value < least || value > most) {
+    if (!value_parse_number(text, &value) || fabs(value) > UINT32_MAX) {
         return false;
     }
     *whole = (int64_t)value;
     return (double)*whole == value;
 }
 
+static inline bool parse_whole(struct snippet text, int64_t least, int64_t most, int64_t *whole)
+{
+    const char *end = text.start + text.length;
+    uint64_t digits = 0;
+    bool is_plain = text.length > 0 && text.length <= EXACT_DIGITS &&
+                    append_digits(text.start, end, &digits) == end;
+    *whole = (int64_t)digits;
+    return (is_plain || parse_unusual_whole(text, whole)) && *whole >= least && *whole <= most;
+}
+
 /* A request that failed may have no length at all. */
-static const char *set_length(struct snippet text, double most, int64_t *length)
+static const char *set_length(struct snippet text, int64_t most, int64_t *length)
 {
     bool is_valid = text.length == 0 || parse_whole(text, INT32_MIN, most, length);
     return is_valid ? NULL : "a whole number of tokens, up to 2^24";
 }
 
-static const char *set_time(struct snippet text, double ticks_per_s, double *time_s)
+static const char *set_time(struct trace_file *file, struct snippet text, double *time_s)
 {
-    if (value_parse_date(text, time_s)) {
+    double ticks_per_s = file->format->ticks_per_s;
+    if (value_parse_date(text, &file->last_minute, time_s)) {
         return NULL;
     }
     if (!value_parse_number(text, time_s)) {
@@ -203,7 +210,7 @@ static const char *set_share(struct snippet text, double *share)
     return is_valid ? NULL : "a number from 0 to 1";
 }
 
-static const char *set_count(struct snippet text, double least, uint32_t *count)
+static const char *set_count(struct snippet text, int64_t least, uint32_t *count)
 {
     int64_t whole = 0;
     bool is_valid = parse_whole(text, least, LONGEST_TRACE_LENGTH, &whole);
@@ -218,13 +225,13 @@ const char *draft_set(struct trace_file *file, enum role role, struct snippet te
     draft->roles |= ROLE_BIT(role);
     switch (role) {
     case ROLE_TIME:
-        return set_time(text, file->format->ticks_per_s, &row->time_s);
+        return set_time(file, text, &row->time_s);
     case ROLE_INPUT:
         return set_length(text, LONGEST_TRACE_LENGTH, &row->input_tokens);
     case ROLE_OUTPUT:
         return set_length(text, LONGEST_TRACE_LENGTH, &row->output_tokens);
     case ROLE_TOTAL:
-        return set_length(text, 2.0 * LONGEST_TRACE_LENGTH, &draft->total_tokens);
+        return set_length(text, INT64_C(2) * LONGEST_TRACE_LENGTH, &draft->total_tokens);
     case ROLE_ID:
         return set_key(text, &row->id);
     case ROLE_PARENT:

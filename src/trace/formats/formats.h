@@ -54,6 +54,17 @@ struct row_draft {
     bool is_synthetic;
 };
 
+enum {
+    KNOWN_KEY_COUNT = 16,
+};
+
+/* The field that was last seen at some place in a row of JSON. The next row nearly always has it
+ * there too. */
+struct known_key {
+    struct snippet name; /* the format's own string; empty if none has been seen */
+    enum role role;
+};
+
 struct trace_file {
     const struct trace_source *source;
     const char *path;
@@ -65,10 +76,13 @@ struct trace_file {
     bool has_ended; /* all that is left is in the buffer */
 
     struct row_draft draft;
+    struct row_draft blank; /* what each starts as: a copy is quicker than clearing it */
     struct hash_list hashes;
     struct hash_list tokens;
+    struct date_minute last_minute;
 
     bool is_in_list; /* of JSON objects */
+    struct known_key keys[KNOWN_KEY_COUNT];
 
     char separator; /* of CSV */
     enum role *columns;
@@ -93,7 +107,10 @@ struct digest trace_file_close(struct trace_file *file);
 
 /* For the syntaxes. */
 
-const char *trace_file_unread(const struct trace_file *file);
+static inline const char *trace_file_unread(const struct trace_file *file)
+{
+    return file->buffer.data + file->offset;
+}
 
 /* At least doubles what is unread, unless the file ends first. It moves the buffer. */
 enum status trace_file_refill(struct trace_file *file, struct error *error);

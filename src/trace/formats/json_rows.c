@@ -93,11 +93,10 @@ enum status json_rows_walk(struct trace_file *file, void (*visit)(struct json_wa
     return STATUS_OK;
 }
 
-void json_rows_take_member(struct json_walk *walk, struct snippet key)
+static void take_value(struct json_walk *walk, enum role role)
 {
     struct trace_file *file = walk->file;
     struct scanner *scanner = &walk->scanner;
-    enum role role = role_of(file->format, key);
     if (role == ROLE_COUNT || scanner->expected != NULL) {
         scan_skip(scanner);
         return;
@@ -114,6 +113,11 @@ void json_rows_take_member(struct json_walk *walk, struct snippet key)
     walk->field = scanner->expected != NULL ? file->format->fields[role] : NULL;
 }
 
+void json_rows_take_member(struct json_walk *walk, struct snippet key)
+{
+    take_value(walk, role_of(walk->file->format, key));
+}
+
 void json_rows_finish(struct json_walk *walk)
 {
     const char *missing = draft_finish(walk->file);
@@ -123,14 +127,31 @@ void json_rows_finish(struct json_walk *walk)
     }
 }
 
+/* Takes the name of a row's member at this place, and returns its role. */
+static enum role take_key(struct json_walk *walk, size_t place)
+{
+    const struct trace_format *format = walk->file->format;
+    struct known_key *known = &walk->file->keys[place % KNOWN_KEY_COUNT];
+    if (known->name.length > 0 && scan_expected_key(&walk->scanner, known->name)) {
+        return known->role;
+    }
+    struct snippet key = scan_key(&walk->scanner);
+    enum role role = role_of(format, key);
+    if (role != ROLE_COUNT) {
+        *known = (struct known_key){{format->fields[role], key.length}, role};
+    }
+    return role;
+}
+
 static void visit_row(struct json_walk *walk)
 {
     struct scanner *scanner = &walk->scanner;
     walk->file->hashes.count = 0;
     walk->file->tokens.count = 0;
     draft_begin(walk->file, scanner->line);
+    size_t place = 0;
     for (bool more = scan_open(scanner, '{'); more; more = scan_more(scanner, '}')) {
-        json_rows_take_member(walk, scan_key(scanner));
+        take_value(walk, take_key(walk, place++));
     }
     json_rows_finish(walk);
 }

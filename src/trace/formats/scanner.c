@@ -7,6 +7,8 @@
 
 #include "base/text.h"
 
+#define EACH_BYTE UINT64_C(0x0101010101010101)
+
 enum {
     DEEPEST_NESTING = 128,
     WORD_BYTES = 8,
@@ -105,6 +107,20 @@ struct snippet scan_key(struct scanner *scanner)
     return key;
 }
 
+bool scan_expected_key(struct scanner *scanner, struct snippet name)
+{
+    size_t length = name.length + strlen("\"\":");
+    if (scan_peek(scanner) != '"' || (size_t)(scanner->end - scanner->at) < length) {
+        return false;
+    }
+    const char *start = scanner->at + 1;
+    if (memcmp(start + name.length, "\":", 2) != 0 || memcmp(start, name.start, name.length) != 0) {
+        return false;
+    }
+    scanner->at += length;
+    return true;
+}
+
 /* These two return the end of what they name, or NULL if it does not start there. */
 static const char *pass_digits(const char *start)
 {
@@ -153,22 +169,56 @@ struct snippet scan_scalar(struct scanner *scanner)
     return (struct snippet){start, 0};
 }
 
-/* Returns how many of the next eight bytes are digits before any other, and gives their value. They
- * are moved to the end of a word, and neighbours are merged into pairs, fours and an eight (Lemire,
- * Number parsing at a gigabyte per second, 2021). */
-static inline size_t take_digits(const char *at, uint64_t *value)
+/* Eight bytes, the first lowest, with each digit turned into its value. */
+static inline uint64_t load_digits(const char *at)
 {
-    const uint64_t ones = UINT64_C(0x0101010101010101);
     uint64_t word = 0;
     memcpy(&word, at, sizeof word);
-    word = le64toh(word) ^ ones * '0';
-    uint64_t others = (word | (word + ones * (0x80 - 10))) & ones * 0x80;
-    size_t count = others == 0 ? WORD_BYTES : (size_t)__builtin_ctzll(others) / CHAR_BIT;
-    word = count == 0 ? 0 : word << CHAR_BIT * (WORD_BYTES - count);
+    return le64toh(word) ^ EACH_BYTE * '0';
+}
+
+/* The top bit of each byte that is no digit, up to the first such at least. */
+static inline uint64_t mark_others(uint64_t word)
+{
+    return (word | (word + EACH_BYTE * (0x80 - 10))) & EACH_BYTE * 0x80;
+}
+
+/* Drops what follows the first `count` bytes, from 1 to 8, and puts zeros before them. */
+static inline uint64_t keep_first(uint64_t word, size_t count)
+{
+    return word << CHAR_BIT * (WORD_BYTES - count);
+}
+
+/* Neighbours are merged into pairs, fours and an eight (Lemire, Number parsing at a gigabyte per
+ * second, 2021). */
+static inline uint64_t merge_digits(uint64_t word)
+{
     word = (10 * word + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
     word = (100 * word + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    *value = (10000 * word + (word >> 32)) & UINT32_MAX;
+    return (10000 * word + (word >> 32)) & UINT32_MAX;
+}
+
+/* Returns how many of the next eight bytes are digits before any other, and gives their value. */
+static inline size_t take_digits(const char *at, uint64_t *value)
+{
+    uint64_t word = load_digits(at);
+    uint64_t others = mark_others(word);
+    size_t count = others == 0 ? WORD_BYTES : (size_t)__builtin_ctzll(others) / CHAR_BIT;
+    *value = count == 0 ? 0 : merge_digits(keep_first(word, count));
     return count;
+}
+
+/* Whether an integer of this length and a comma are there. An id is mostly as long as the one
+ * before it, and a right guess lets the processor start on the next without waiting for this one's
+ * end. */
+static inline bool take_guessed(const char *at, size_t length, uint64_t *value)
+{
+    if (length > WORD_BYTES || at[length] != ',' || *at == '0') {
+        return false;
+    }
+    uint64_t word = keep_first(load_digits(at), length);
+    *value = merge_digits(word);
+    return mark_others(word) == 0;
 }
 
 /* Returns the length of the integer at `start`; 0 if none is there, or it passes 64 bits. */
@@ -199,13 +249,16 @@ static bool take_plain_ids(struct scanner *scanner, struct hash_list *ids)
     const char *end = scanner->end;
     uint64_t *items = ids->items;
     size_t count = ids->count;
+    size_t length = 1;
     bool is_last = false;
     for (size_t capacity = ids->capacity; count < capacity && end - at >= ID_REACH;) {
         if (*at == ' ') {
             at++;
             continue;
         }
-        size_t length = take_integer(at, &items[count]);
+        if (!take_guessed(at, length, &items[count])) {
+            length = take_integer(at, &items[count]);
+        }
         if (length == 0 || at[length] != ',') {
             is_last = length > 0 && at[length] == ']';
             count += is_last;

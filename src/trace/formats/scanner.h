@@ -36,6 +36,9 @@ bool scan_more(struct scanner *scanner, char closing);
 /* A member's name, and its colon. Escapes are left as they are written, here and in strings. */
 struct snippet scan_key(struct scanner *scanner);
 
+/* Takes the next member's name and colon if they are just `"name":`, and says whether it did. */
+bool scan_expected_key(struct scanner *scanner, struct snippet name);
+
 /* A number, `true` or `false` as it is written, or what is inside a string. `null` is empty, and so
  * is the NaN that Python writes. */
 struct snippet scan_scalar(struct scanner *scanner);

@@ -7,7 +7,6 @@
 #include "trace/large_memory.h"
 
 enum {
-    EXACT_DIGITS = 15, /* so many are always a double, exactly */
     LONGEST_NUMBER = 63,
     MINUTE_S = 60,
     HOUR_S = 3600,
@@ -28,7 +27,8 @@ void hash_list_add(struct hash_list *ids, uint64_t id)
     ids->items[ids->count++] = id;
 }
 
-static bool parse_any_number(struct snippet text, double *value)
+/* Kept apart, so that the usual case sets up no frame for it. */
+__attribute__((noinline)) static bool parse_any_number(struct snippet text, double *value)
 {
     char copy[LONGEST_NUMBER + 1];
     if (text.length > LONGEST_NUMBER) {
@@ -39,28 +39,32 @@ static bool parse_any_number(struct snippet text, double *value)
     return number_parse(copy, value);
 }
 
-/* A short decimal is the quotient of two exact doubles, and so is rounded correctly (Clinger, How
- * to read floating point numbers accurately, 1990). */
-bool value_parse_number(struct snippet text, double *value)
+/* Returns the length of the decimal that the text starts with, or 0 if it has none or a long one. A
+ * short one is the quotient of two exact doubles, and so is rounded correctly (Clinger, How to read
+ * floating point numbers accurately, 1990). */
+static inline size_t take_short_decimal(struct snippet text, double *value)
 {
     static const double powers[EXACT_DIGITS] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
                                                 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
-    if (text.length == 0 || text.length > EXACT_DIGITS || !is_digit(text.start[0])) {
-        return parse_any_number(text, value);
+    const char *end = text.start + text.length;
+    uint64_t digits = 0;
+    const char *point = append_digits(text.start, end, &digits);
+    const char *after =
+        point < end && *point == '.' ? append_digits(point + 1, end, &digits) : point;
+    if (point == text.start || after - text.start > EXACT_DIGITS) {
+        return 0;
     }
-    int64_t digits = 0;
-    size_t point = 0;
-    for (size_t index = 0; index < text.length; index++) {
-        if (is_digit(text.start[index])) {
-            digits = 10 * digits + (text.start[index] - '0');
-        } else if (text.start[index] == '.' && point == 0) {
-            point = index;
-        } else {
-            return parse_any_number(text, value);
-        }
+    *value = (double)(int64_t)digits;
+    if (after > point) {
+        *value /= powers[after - point - 1];
     }
-    *value = point == 0 ? (double)digits : (double)digits / powers[text.length - point - 1];
-    return true;
+    return (size_t)(after - text.start);
+}
+
+bool value_parse_number(struct snippet text, double *value)
+{
+    size_t length = take_short_decimal(text, value);
+    return (length > 0 && length == text.length) || parse_any_number(text, value);
 }
 
 /* -1 unless both are digits. */
@@ -110,30 +114,63 @@ static bool parse_zone(struct snippet text, int *offset_s)
     return is_within(hours, 0, 23) && is_within(minutes, 0, 59);
 }
 
-bool value_parse_date(struct snippet text, double *time_s)
+static bool parse_minute(const char *at, struct date_minute *minute)
 {
-    const char *at = text.start;
-    const size_t seconds_start = strlen("2023-11-16 18:17:");
-    size_t end = seconds_start + 2;
     int days = 0;
-    if (text.length < end || !parse_day(at, &days) || (at[10] != ' ' && at[10] != 'T') ||
-        at[13] != ':' || at[16] != ':') {
+    int hours = two_digits(at + 11);
+    int minutes = two_digits(at + 14);
+    if (!parse_day(at, &days) || (at[10] != ' ' && at[10] != 'T') || at[13] != ':' ||
+        at[16] != ':' || !is_within(hours, 0, 23) || !is_within(minutes, 0, 59)) {
         return false;
     }
-    while (end < text.length && (is_digit(at[end]) || at[end] == '.')) {
-        end++;
+    memcpy(minute->text, at, sizeof minute->text);
+    minute->time_s = (double)days * DAY_S + (hours * HOUR_S + minutes * MINUTE_S);
+    return true;
+}
+
+/* Returns their length, or 0. */
+static size_t take_seconds(struct snippet text, double *seconds)
+{
+    size_t length = take_short_decimal(text, seconds);
+    if (length > 0) {
+        return length;
     }
-    int hour = two_digits(at + 11);
-    int minute = two_digits(at + 14);
+    while (length < text.length && (is_digit(text.start[length]) || text.start[length] == '.')) {
+        length++;
+    }
+    return parse_any_number((struct snippet){text.start, length}, seconds) ? length : 0;
+}
+
+bool value_parse_date(struct snippet text, struct date_minute *last, double *time_s)
+{
+    const size_t known = sizeof last->text;
+    if (text.length < known + 2 ||
+        (memcmp(text.start, last->text, known) != 0 && !parse_minute(text.start, last))) {
+        return false;
+    }
+    struct snippet rest = {text.start + known, text.length - known};
+    double seconds = 0;
     int offset_s = 0;
-    double second = 0;
-    if (!is_within(hour, 0, 23) || !is_within(minute, 0, 59) ||
-        !value_parse_number((struct snippet){at + seconds_start, end - seconds_start}, &second) ||
-        !parse_zone((struct snippet){at + end, text.length - end}, &offset_s)) {
+    size_t length = take_seconds(rest, &seconds);
+    if (length < 2 ||
+        !parse_zone((struct snippet){rest.start + length, rest.length - length}, &offset_s)) {
         return false;
     }
-    *time_s = (double)days * DAY_S + (hour * HOUR_S + minute * MINUTE_S - offset_s) + second;
-    return second >= 0 && second < MINUTE_S + 1;
+    *time_s = last->time_s - offset_s + seconds;
+    return seconds < MINUTE_S + 1;
+}
+
+size_t value_take_near_date(struct snippet text, const struct date_minute *last, double *time_s)
+{
+    const size_t known = sizeof last->text;
+    if (text.length < known || memcmp(text.start, last->text, known) != 0) {
+        return 0;
+    }
+    double seconds = 0;
+    size_t length =
+        take_short_decimal((struct snippet){text.start + known, text.length - known}, &seconds);
+    *time_s = last->time_s + seconds;
+    return length >= 2 && seconds < MINUTE_S + 1 ? known + length : 0;
 }
 
 static uint64_t hash_text(struct snippet text)

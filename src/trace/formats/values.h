@@ -7,6 +7,10 @@
 
 #include "base/memory.h"
 
+enum {
+    EXACT_DIGITS = 15, /* so many are always a double, exactly */
+};
+
 /* Part of a longer text. */
 struct snippet {
     const char *start;
@@ -25,6 +29,15 @@ static inline bool is_digit(char character)
     return character >= '0' && character <= '9';
 }
 
+/* Appends the digits at `at` to a number, which may wrap, and returns their end. */
+static inline const char *append_digits(const char *at, const char *end, uint64_t *number)
+{
+    for (; at < end && is_digit(*at); at++) {
+        *number = 10 * *number + (uint64_t)(*at - '0');
+    }
+    return at;
+}
+
 static inline bool snippet_equals(struct snippet snippet, const char *string)
 {
     size_t same = 0;
@@ -41,9 +54,20 @@ void hash_list_add(struct hash_list *ids, uint64_t id);
 /* The same double as number_parse gives. */
 bool value_parse_number(struct snippet text, double *value);
 
+/* The minute of the date that was read last, which the next nearly always shares. Start it as
+ * `{0}`. */
+struct date_minute {
+    char text[sizeof "2023-11-16 18:17:" - 1];
+    double time_s;
+};
+
 /* Seconds since 1970, from "2023-11-16 18:17:03.9799600", with a T or a zone or neither. A time
  * with no zone counts as UTC. */
-bool value_parse_date(struct snippet text, double *time_s);
+bool value_parse_date(struct snippet text, struct date_minute *last, double *time_s);
+
+/* The same for a date in that last minute and with no zone, at the start of a longer text. Returns
+ * its length, or 0 if none is there. */
+size_t value_take_near_date(struct snippet text, const struct date_minute *last, double *time_s);
 
 /* An integer that fits in 64 bits, signed or not, is itself, even if it is written as 7.0. Anything
  * else, such as a UUID or a longer hash, is hashed to 64 bits. */
