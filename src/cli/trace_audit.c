@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
-#include "cli/trace_job.h"
+#include "cli/judged_run.h"
+#include "cli/trace_options.h"
 #include "trace/audit.h"
 
 struct settings {
@@ -17,25 +18,30 @@ static const struct option options[] = {
     {0},
 };
 
-static enum status work(const void *context, const char *folder, struct record *record,
-                        struct error *error)
+static enum status fill(struct invocation *invocation, const char *folder, struct error *error)
 {
-    return audit_run(context, folder, record, error);
+    const struct settings *settings = invocation->settings;
+    struct progress progress = progress_start();
+    struct audit_settings audit = {0};
+    struct number_list caps = {0};
+    TRY(trace_source_from(invocation, &settings->source, &progress, &audit.source, error));
+    enum status status =
+        number_list_parse("max-model-len", settings->caps, INT32_MAX, &caps, error);
+    if (status == STATUS_OK) {
+        audit.caps = caps.items;
+        audit.cap_count = caps.count;
+        status = audit_run(&audit, folder, invocation->record, error);
+    }
+    progress_clear(&progress);
+    free(caps.items);
+    return status;
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
 {
     const struct settings *settings = invocation->settings;
-    struct number_list caps = {0};
-    enum status status =
-        number_list_parse("max-model-len", settings->caps, INT32_MAX, &caps, error);
-    if (status == STATUS_OK) {
-        struct audit_settings audit = {.caps = caps.items, .cap_count = caps.count};
-        struct trace_job job = {"trace-audit", &settings->source, &audit.source, work, &audit};
-        status = trace_job_run(invocation, &job, error);
-    }
-    free(caps.items);
-    return status;
+    return judged_run(invocation, (struct judged_run){"trace-audit", settings->source.spec, fill},
+                      error);
 }
 
 const struct command trace_audit_command = {

@@ -92,9 +92,8 @@ const struct command trace_campaign_command = {
     .summary = "go from a raw trace to a verdict on the simulator, over deployments",
     .description =
         "Audits the trace and picks its windows. Then, for each deployment: a short canary, a\n"
-        "replay and a simulation at each load, and the same on the held-out window, under "
-        "criteria\n"
-        "that are frozen first. It runs the file's start and stop commands in a shell.\n",
+        "replay and a simulation at each load, and the same on the held-out window, under\n"
+        "criteria that are frozen first. It runs the file's start and stop commands in a shell.\n",
     .examples = "assay trace campaign campaign.yaml --out study --stop-after calibration\n"
                 "assay trace campaign campaign.yaml --out study --resume\n",
     .options = options,

@@ -32,10 +32,9 @@ const struct command trace_compare_command = {
     .most_operands = 2,
     .summary = "judge a simulation against a real run of the same requests",
     .description =
-        "SIM is a run of assay trace simulate, or Frontier's request_metrics.csv. REAL is a run "
-        "of\n"
-        "assay trace replay, or one of LLMServingSim's on vLLM. Runs of different requests are\n"
-        "refused. An error above zero means that the simulation is the slower.\n",
+        "SIM is a run of assay trace simulate, or Frontier's request_metrics.csv. REAL is a run\n"
+        "of assay trace replay, or one of LLMServingSim's on vLLM. Runs of different requests\n"
+        "are refused. An error above zero means that the simulation is the slower.\n",
     .examples = "assay trace compare sim real --out verdict\n"
                 "assay trace compare frontier/request_metrics.csv real\n",
     .options = options,

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
-#include "cli/trace_job.h"
+#include "cli/judged_run.h"
+#include "cli/trace_options.h"
 #include "trace/pair.h"
 
 struct settings {
@@ -75,14 +76,8 @@ static enum status check(const struct settings *settings, const struct number_li
     return STATUS_OK;
 }
 
-static enum status work(const void *context, const char *folder, struct record *record,
-                        struct error *error)
-{
-    return pair_run(context, folder, record, error);
-}
-
-static enum status run_at(struct invocation *invocation, const struct number_list *rhos,
-                          struct error *error)
+static enum status fill_at(struct invocation *invocation, const struct number_list *rhos,
+                           const char *folder, struct error *error)
 {
     const struct settings *settings = invocation->settings;
     TRY(check(settings, rhos, error));
@@ -102,20 +97,30 @@ static enum status run_at(struct invocation *invocation, const struct number_lis
         .range = {.first = (int32_t)settings->first_token,
                   .count = (int32_t)(settings->last_token - settings->first_token + 1)},
     };
-    struct trace_job job = {"trace-pair", &settings->source, &pair.source, work, &pair};
-    return trace_job_run(invocation, &job, error);
+    struct progress progress = progress_start();
+    TRY(trace_source_from(invocation, &settings->source, &progress, &pair.source, error));
+    enum status status = pair_run(&pair, folder, invocation->record, error);
+    progress_clear(&progress);
+    return status;
 }
 
-static enum status run(struct invocation *invocation, struct error *error)
+static enum status fill(struct invocation *invocation, const char *folder, struct error *error)
 {
     const struct settings *settings = invocation->settings;
     struct number_list rhos = {0};
     enum status status = number_list_parse("rho", settings->rhos, 1, &rhos, error);
     if (status == STATUS_OK) {
-        status = run_at(invocation, &rhos, error);
+        status = fill_at(invocation, &rhos, folder, error);
     }
     free(rhos.items);
     return status;
+}
+
+static enum status run(struct invocation *invocation, struct error *error)
+{
+    const struct settings *settings = invocation->settings;
+    return judged_run(invocation, (struct judged_run){"trace-pair", settings->source.spec, fill},
+                      error);
 }
 
 const struct command trace_pair_command = {

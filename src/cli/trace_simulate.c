@@ -1,11 +1,10 @@
 #include "cli/judged_run.h"
-#include "cli/trace_job.h"
+#include "cli/trace_options.h"
 #include "trace/simulate.h"
 
 struct settings {
     struct simulate_settings simulate;
-    struct trace_source_settings source_settings;
-    struct trace_source source;
+    struct trace_source_settings source;
 };
 
 #define FIELD(name) offsetof(struct settings, simulate.name)
@@ -48,35 +47,37 @@ static const struct option options[] = {
      "also find the greatest rho that keeps those, and three loads below it"},
     {"ledger", OPTION_FLAG, FIELD(writes_ledger), NULL, NULL, NULL,
      "write every step to " LEDGER_FILE},
-    TRACE_SOURCE_OPTIONS(offsetof(struct settings, source_settings)),
+    TRACE_SOURCE_OPTIONS(offsetof(struct settings, source)),
     {0},
 };
 
-static enum status simulate(const void *context, const char *folder, struct record *record,
-                            struct error *error)
+static enum status simulate(struct invocation *invocation, const char *folder, struct error *error)
 {
-    const struct settings *settings = context;
+    const struct settings *settings = invocation->settings;
+    struct progress progress = progress_start();
     struct simulate_settings simulation = settings->simulate;
+    struct trace_source source;
     struct paired_trace trace = {0};
-    simulation.progress = settings->source.progress;
-    enum status status = paired_open(&settings->source, &trace, record, error);
+    simulation.progress = &progress;
+    TRY(trace_source_from(invocation, &settings->source, &progress, &source, error));
+    enum status status = paired_open(&source, &trace, invocation->record, error);
     if (status == STATUS_OK) {
-        status = simulate_run(&simulation, &trace, folder, record, error);
+        status = simulate_run(&simulation, &trace, folder, invocation->record, error);
     }
+    progress_clear(&progress);
     paired_destroy(&trace);
     return status;
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
 {
-    struct settings *settings = invocation->settings;
+    const struct settings *settings = invocation->settings;
     TRY(refuse_zero_counts(invocation, error));
     if (settings->simulate.deployment.link_gbytes_per_s == 0) {
         return FAIL(error, STATUS_BAD_INPUT, "--link-gbytes must be above 0");
     }
-    struct trace_job job = {"trace-simulate", &settings->source_settings, &settings->source,
-                            simulate, settings};
-    return trace_job_run(invocation, &job, error);
+    return judged_run(
+        invocation, (struct judged_run){"trace-simulate", settings->source.spec, simulate}, error);
 }
 
 const struct command trace_simulate_command = {

@@ -2,7 +2,8 @@
 
 #include "base/duration.h"
 #include "base/number.h"
-#include "cli/trace_job.h"
+#include "cli/judged_run.h"
+#include "cli/trace_options.h"
 #include "trace/window.h"
 
 struct settings {
@@ -70,19 +71,23 @@ static enum status read_times(const struct settings *settings, struct window_set
     return STATUS_OK;
 }
 
-static enum status work(const void *context, const char *folder, struct record *record,
-                        struct error *error)
+static enum status fill(struct invocation *invocation, const char *folder, struct error *error)
 {
-    return window_run(context, folder, record, error);
+    const struct settings *settings = invocation->settings;
+    struct progress progress = progress_start();
+    struct window_settings window = {.held_out_path = settings->held_out};
+    TRY(read_times(settings, &window, error));
+    TRY(trace_source_from(invocation, &settings->source, &progress, &window.source, error));
+    enum status status = window_run(&window, folder, invocation->record, error);
+    progress_clear(&progress);
+    return status;
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
 {
     const struct settings *settings = invocation->settings;
-    struct window_settings window = {.held_out_path = settings->held_out};
-    TRY(read_times(settings, &window, error));
-    struct trace_job job = {"trace-window", &settings->source, &window.source, work, &window};
-    return trace_job_run(invocation, &job, error);
+    return judged_run(invocation, (struct judged_run){"trace-window", settings->source.spec, fill},
+                      error);
 }
 
 const struct command trace_window_command = {

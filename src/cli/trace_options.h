@@ -1,4 +1,4 @@
-/* What the commands that read a raw trace share: its options, and the frame of a run. */
+/* The options that the commands which read a raw trace share. */
 #pragma once
 
 #include "cli/command.h"
@@ -35,15 +35,8 @@ struct number_list {
 enum status number_list_parse(const char *flag, const char *list, double most,
                               struct number_list *numbers, struct error *error);
 
-struct trace_job {
-    const char *name; /* of its default run folder */
-    const struct trace_source_settings *settings;
-    struct trace_source *source; /* inside `context`; it is filled from those and the operand */
-    enum status (*work)(const void *context, const char *folder, struct record *record,
-                        struct error *error);
-    const void *context;
-};
-
-/* Claims the run folder, does the work, and judges and publishes the record. */
-enum status trace_job_run(struct invocation *invocation, const struct trace_job *job,
-                          struct error *error);
+/* From those options and the command's operand. `progress` must outlive the source. */
+enum status trace_source_from(const struct invocation *invocation,
+                              const struct trace_source_settings *settings,
+                              struct progress *progress, struct trace_source *source,
+                              struct error *error);
