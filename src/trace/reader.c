@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "trace/formats/formats.h"
+#include "trace/window.h"
 
 enum {
     ROWS_BETWEEN_UPDATES = 4096,
@@ -79,6 +80,12 @@ static void append_names(const struct strings *names, struct text *text)
 static enum status survey_folder(const char *folder, struct survey *survey, struct strings *formats,
                                  struct error *error)
 {
+    if (file_exists(path_join(folder, WINDOW_MANIFEST).text)) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "%s holds two windows that both start at time 0, and together they would be "
+                    "twice the load; name its " WINDOW_CALIBRATION " or its " WINDOW_HELD_OUT,
+                    folder);
+    }
     struct strings names = {0};
     enum status status = folder_list(folder, &names, error);
     for (size_t index = 0; status == STATUS_OK && index < names.count; index++) {

@@ -37,6 +37,11 @@ class WindowTest(TraceTest):
         )
         self.assertTrue(calibration and held_out and not calibration & held_out)
 
+    def test_the_folder_of_both_windows_is_not_taken_for_one_trace(self):
+        folder = self.trace("window", traffic(3)).folder
+        for command in "audit", "pair":
+            self.assert_refused(self.trace(command, folder, status=2), "calibration.jsonl")
+
     def test_it_finds_the_steady_stretches_and_leaves_the_source_alone(self):
         text = traffic(6, steady=[range(200, 270), range(40, 100)])
         path = self.write("day.csv", text)
