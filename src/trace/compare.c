@@ -220,6 +220,8 @@ static void describe(const struct comparison *comparison)
     }
     if (comparison->runs[SIDE_REAL].origin == ORIGIN_SIMULATED) {
         record_add_note(record, "Both runs are simulations, so this says nothing of a server.");
+    } else if (comparison->runs[SIDE_SIMULATED].origin != ORIGIN_SIMULATED) {
+        record_add_note(record, "Both runs are real, so this says nothing of a simulator.");
     }
     record_add_check(record,
                      &(struct check){"comparison", SERVICE_SUBJECT, .status = CHECK_COMPLETED});

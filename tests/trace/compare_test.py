@@ -53,6 +53,11 @@ class CompareTest(SimulatorTest):
         spec = self.write("site.yaml", "thresholds:\n  compare.*error: {min: -99, max: 99}\n")
         self.assay("judge", run.folder, "--spec", spec, status=0)
 
+    def test_two_real_runs_are_no_verdict_on_a_simulator(self):
+        words = "nothing of a simulator"
+        self.assertIn(words, self.compare(self.real, status=0).stdout)
+        self.assertNotIn(words, self.compare(self.simulate(self.paired).folder, status=0).stdout)
+
     def test_other_requests_are_refused(self):
         other = self.simulate([(0, 600, 11, 7), (2000, 700, 11, 8), (5000, 400, 11)])
         self.assert_refused(self.compare(other.folder), "digest")
