@@ -65,6 +65,9 @@ static enum status run(struct invocation *invocation, struct error *error)
     if (settings->replay.url == NULL) {
         return FAIL(error, STATUS_BAD_INPUT, "give the --url of a server");
     }
+    if (settings->replay.most_length == 0) {
+        return FAIL(error, STATUS_BAD_INPUT, "--max-model-len must be above 0");
+    }
     return judged_run(invocation, (struct judged_run){"trace-replay", settings->spec, replay},
                       error);
 }

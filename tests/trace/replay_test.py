@@ -48,6 +48,8 @@ class RequestTest(ReplayTest):
         self.assert_refused(run, "--allow-synthetic-prompts")
         run = self.replay(CHAT, engine.url, status=2)
         self.assert_refused(run, "1 of 2 requests", "limit of 83", "needs 84", "--max-model-len")
+        run = self.replay(CHAT, engine.url, "--max-model-len", 0, status=2)
+        self.assert_refused(run, "above 0")
         self.assert_refused(self.replay(CHAT, engine.url, "--model", "x", status=2), "mock, lora")
         self.assertEqual(engine.bodies, [])
         self.assertFalse(run.folder.exists())
