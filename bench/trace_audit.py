@@ -2,7 +2,7 @@
 """How fast does `assay trace audit` read, and what does its memory follow?
 
 It writes a trace of each shape, and takes the best of a few whole runs of the command, by the CPU
-time of the process, the kernel's share included. The exit status is 1 if a trace with hashes is
+time of the process, the kernel's share included. The exit status is 1 if a shape is
 read at under 400 MB/s, or if ten times the rows over the same blocks take more memory.
 """
 
@@ -132,12 +132,16 @@ def main() -> int:
     parser.add_argument("--megabytes", type=int, default=200, help="of each trace")
     arguments = parser.parse_args()
     assay, size = arguments.assay, arguments.megabytes * MB
-    shapes = {"Mooncake": mooncake, "Mooncake, 64-bit hashes": wide_hashes, "Bailian": bailian}
+    shapes = {
+        "Mooncake": mooncake,
+        "Mooncake, 64-bit hashes": wide_hashes,
+        "Bailian": bailian,
+        "Azure": azure,
+    }
     print("| Shape | MB | Rows | Distinct blocks | MB/s | Peak memory, MB |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "trace"
         runs = [measure(assay, name, write(path, shapes[name](), size)) for name in shapes]
-        measure(assay, "Azure", write(path, azure(), size))
         once = measure(assay, "Mooncake, a tenth", write(path, mooncake(), size // 10))
         with path.open("a") as file:
             for _ in range(9):

@@ -127,6 +127,21 @@ class FormatTest(TraceTest):
         run = self.trace("audit", "TIMESTAMP,ContextTokens,GeneratedTokens\r\n" + rows)
         self.assert_values(run, "trace", duration=86400.50993, input_tokens=30)
 
+    def test_a_cell_that_only_starts_as_a_bare_one_is_read_whole(self):
+        start = "TIMESTAMP,ContextTokens,GeneratedTokens\n2023-11-16 18:17:03,1,1\n"
+        run = self.trace("audit", start + "2023-11-16 18:17:04.5-01:00,12e1,16777216\n")
+        self.assert_values(run, "trace", duration=3601.5, input_tokens=121, output_tokens=2**24 + 1)
+        for row in "04,12x,1", "04,16777217,1", "04,18446744073709551617,1", "61,1,1", "04,1":
+            self.assert_refused(
+                self.trace("audit", f"{start}2023-11-16 18:17:{row}", status=2), ":3:"
+            )
+
+    def test_fields_may_change_places_from_row_to_row(self):
+        first = {"timestamp": 0, "input_length": 10, "output_length": 1}
+        second = {"timestamp": 0, "input_lengthy": 7, "output_length": 2, "input_length": 20}
+        run = self.trace("audit", [first, second, dict(reversed(first.items())), first])
+        self.assert_values(run, "trace", input_tokens=50, output_tokens=5)
+
     def test_frontier_hashes_are_joined_in_any_of_its_ways(self):
         header = VIDUR.replace("\n", ",session_id,block_hash_ids\n")
         run = self.trace("audit", header + '0,32,1,7,1|2\n1,63,1,7,"[1, 2, 3]"\n2,5,1,8,\n')
