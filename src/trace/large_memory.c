@@ -7,11 +7,14 @@
 
 #include "base/memory.h"
 
+/* Below it, whether one huge page happens to fit would move a tenth of the memory in use. */
+#define LEAST_ADVISED_BYTES (8 * MIB)
+
 /* The advice covers the allocator's whole mapping, which could not be moved if it were split. A
  * kernel that does not take it is only slower. */
 static void *advise(void *items, size_t wanted_bytes)
 {
-    if (wanted_bytes >= 2 * MIB) {
+    if (wanted_bytes >= LEAST_ADVISED_BYTES) {
         size_t offset = (uintptr_t)items % (size_t)getpagesize();
         madvise((char *)items - offset, offset + malloc_usable_size(items), MADV_HUGEPAGE);
     }
