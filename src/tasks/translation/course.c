@@ -236,7 +236,8 @@ static enum status require_room(const struct course *course, const struct arena 
 static void plan_generator(struct course *course)
 {
     const struct batches *validation = &course->validation.batches;
-    if (course->settings->validation.scores_bleu && validation->count > 0) {
+    bool is_planned = course->generator.model != NULL;
+    if (!is_planned && course->settings->validation.scores_bleu && validation->count > 0) {
         course->generator = (struct generator){
             .compute = &course->compute,
             .model = &course->model,
