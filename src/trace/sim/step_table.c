@@ -211,20 +211,43 @@ static double body_us(const struct step_table *table, size_t token_count, bool *
     return alone_us - fmin(fmax(context_us, 0) / 2, alone_us);
 }
 
+/* In a step that prefills, our GPU kernel does not split a decode's context, so the longest keeps a
+ * few multiprocessors busy for far longer than it takes to read. The chunks' attention runs on the
+ * others meanwhile, and so that much of it is free. */
+static double idle_beside_us(const struct step_table *table, size_t longest_context)
+{
+    if (!string_equal(table->method, "measured") || table->planning == PLANNING_BLOCKING) {
+        return 0;
+    }
+    bool is_beyond = false;
+    const double longest[] = {1, (double)longest_context, 0};
+    const double shortest[] = {1, 0, 0};
+    double waiting_us = cost_grid_read(&table->beside, longest, &is_beyond) -
+                        cost_grid_read(&table->beside, shortest, &is_beyond);
+    double reading_us = cost_grid_read(&table->decode, longest, &is_beyond) -
+                        cost_grid_read(&table->decode, shortest, &is_beyond);
+    return fmax(waiting_us - reading_us, 0);
+}
+
 /* All the tokens go through the layers together, and each chunk has its own attention. */
 struct price step_table_price(const void *source, const struct step_work *work)
 {
     const struct step_table *table = source;
     bool is_beyond = false;
-    double time_us = work->chunk_count > 0 ? body_us(table, work->token_count, &is_beyond) : 0;
+    if (work->chunk_count == 0) {
+        double time_us = decodes_us(&table->decode, work, &is_beyond);
+        return (struct price){time_us / 1e6, is_beyond};
+    }
+    double time_us = body_us(table, work->token_count, &is_beyond);
+    double attention_us = 0;
     for (size_t index = 0; index < work->chunk_count; index++) {
         const struct chunk *chunk = &work->chunks[index];
         double whole_us = chunk_us(table, chunk->token_count, chunk->context, &is_beyond);
-        time_us += fmax(whole_us - body_us(table, chunk->token_count, &is_beyond), 0);
+        attention_us += fmax(whole_us - body_us(table, chunk->token_count, &is_beyond), 0);
     }
     if (work->decode_count > 0) {
-        time_us +=
-            decodes_us(work->chunk_count > 0 ? &table->beside : &table->decode, work, &is_beyond);
+        time_us += decodes_us(&table->beside, work, &is_beyond);
+        attention_us = fmax(attention_us - idle_beside_us(table, work->longest_context), 0);
     }
-    return (struct price){time_us / 1e6, is_beyond};
+    return (struct price){(time_us + attention_us) / 1e6, is_beyond};
 }
