@@ -55,6 +55,25 @@ class ClockTest(SimulatorTest):
             run.value("serve.tpot.mean"), statistics.mean(range(100, 1100)) / 1e3
         )
 
+    def test_a_chunks_attention_runs_beside_a_long_decode_on_our_gpu(self):
+        # A decode at a context of about 100 adds 1 ms. A fitted table has any overlap in it already.
+        beside = [
+            {"sequences": 1, "longest": longest, "others_share": 0, "time_us": 10 * longest}
+            for longest in (0, 4096)
+        ]
+        for attention_us, saved_ms in (0, 0), (400000, 1):
+            prefill = [
+                {"tokens": tokens, "context": context, "time_us": tokens * (1000 + extra / 1000)}
+                for tokens in (0, 1000)
+                for context, extra in ((0, 0), (4096, attention_us))
+            ]
+            times = []
+            for method in "fitted", "measured":
+                costs = self.costs(beside=beside, prefill=prefill, method=method)
+                run = self.simulate([(0, 100, 9), (105, 900, 1)], costs=costs)
+                times.append(column(run, "ttft_ms")[1])
+            self.assertAlmostEqual(times[0] - times[1], saved_ms, delta=0.05)
+
     def test_a_cached_prefix_is_not_computed_at_any_block_size(self):
         requests = [(0, 600, 1, 7), (5000, 700, 1, 7)]
         for words, cached in ([], 512), (["--block-size", 100], 500), (["--no-prefix-cache"], 0):
