@@ -56,7 +56,7 @@ class ClockTest(SimulatorTest):
         )
 
     def test_a_chunks_attention_runs_beside_a_long_decode_on_our_gpu(self):
-        # A decode at a context of about 100 adds 1 ms. A fitted table has any overlap in it already.
+        # A decode at a context of about 100 adds 1 ms. A fitted table has any overlap in it.
         beside = [
             {"sequences": 1, "longest": longest, "others_share": 0, "time_us": 10 * longest}
             for longest in (0, 4096)
