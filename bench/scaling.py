@@ -36,7 +36,7 @@ def main() -> int:
     parser.add_argument("--tokens", type=int, default=16384, help="of a step")
     parser.add_argument("--pass-tokens", type=int, default=1024)
     parser.add_argument("--steps", type=int, default=13, help="of which the first 3 are not timed")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=14)
     parser.add_argument("--assay", default=str(HERE.parent / "build" / "assay"))
     arguments = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"

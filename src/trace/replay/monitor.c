@@ -9,7 +9,6 @@
 
 #define SCRAPE_INTERVAL_S 1.0
 #define SCRAPE_TIMEOUT_S 10.0
-#define LONGEST_PAGE_BYTES (16 * MIB)
 
 struct monitor {
     const struct target *target;

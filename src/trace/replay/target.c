@@ -9,7 +9,6 @@
 #include "tasks/rl/remote.h"
 
 #define ANSWER_TIMEOUT_S 30.0
-#define LONGEST_PAGE_BYTES (16 * MIB)
 
 enum {
     LONGEST_QUOTED_ERROR = 300,

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "net/http.h"
 #include "trace/paired.h"
 #include "trace/replay/engines.h"
+
+#define LONGEST_PAGE_BYTES (16 * MIB) /* of anything that it is asked about itself */
 
 struct target {
     struct path root;    /* its URL, without /v1 */
