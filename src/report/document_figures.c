@@ -101,9 +101,12 @@ void document_write_collectives(struct document *document)
     }
 }
 
-/* One bar with nothing to measure it against says less than its number. */
+/* One bar with nothing to measure it against says less than its number, and bars start at zero. */
 static bool is_worth_a_chart(const struct figure *figure)
 {
+    if (figure->summary.minimum < 0 || figure->minimum < 0) {
+        return false;
+    }
     return figure->point_count > 1 || !isnan(figure->minimum) || !isnan(figure->points[0].ceiling);
 }
 
