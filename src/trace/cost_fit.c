@@ -177,7 +177,7 @@ static size_t count_most_decodes(const struct fit *fit)
     double duration_s = service_total(real, &(struct objectives){0}).duration_s;
     service_queue_curve(real, duration_s / (double)count, depths, count);
     for (size_t point = 0; point < count; point++) {
-        size_t decodes = depths[point].in_flight - depths[point].waiting;
+        size_t decodes = (size_t)ceil(fmax(depths[point].in_flight - depths[point].waiting, 0));
         most = decodes > most ? decodes : most;
     }
     free(depths);

@@ -97,34 +97,37 @@ double service_queue_growth(const struct outcomes *outcomes)
     return growth;
 }
 
-/* The first of the curve's points at or after a time; `count` if there is none. */
-static size_t point_after(double time_s, double interval_s, size_t count)
+/* A change of one request at this time counts in part for its own interval, and in full from the
+ * next on. `changes` has `count` + 2 places, of which the last two are beyond the curve. */
+static void add_change(double *changes, size_t count, double intervals, double change)
 {
-    return (size_t)fmin(fmax(ceil(time_s / interval_s), 0), (double)count);
+    double place = fmin(fmax(intervals, 0), (double)count);
+    double part_before = place - floor(place);
+    changes[(size_t)place] += change * (1 - part_before);
+    changes[(size_t)place + 1] += change * part_before;
 }
 
 void service_queue_curve(const struct outcomes *outcomes, double interval_s,
                          struct queue_depth *depths, size_t count)
 {
-    struct queue_depth *entered = memory_allocate(count + 1, sizeof *entered);
-    struct queue_depth *left = memory_allocate(count + 1, sizeof *left);
+    double *waiting = memory_allocate(count + 2, sizeof *waiting);
+    double *in_flight = memory_allocate(count + 2, sizeof *in_flight);
     for (size_t index = 0; index < outcomes->count; index++) {
         const struct outcome *outcome = &outcomes->items[index];
         double ended_s = fmax(outcome->ended_s, outcome->sent_s);
-        size_t start = point_after(outcome->sent_s, interval_s, count);
-        entered[start].waiting++;
-        entered[start].in_flight++;
-        left[point_after(fmin(outcome->first_token_s, ended_s), interval_s, count)].waiting++;
-        left[point_after(ended_s, interval_s, count)].in_flight++;
+        add_change(waiting, count, outcome->sent_s / interval_s, 1);
+        add_change(waiting, count, fmin(outcome->first_token_s, ended_s) / interval_s, -1);
+        add_change(in_flight, count, outcome->sent_s / interval_s, 1);
+        add_change(in_flight, count, ended_s / interval_s, -1);
     }
     struct queue_depth depth = {0};
     for (size_t point = 0; point < count; point++) {
-        depth.waiting = depth.waiting + entered[point].waiting - left[point].waiting;
-        depth.in_flight = depth.in_flight + entered[point].in_flight - left[point].in_flight;
-        depths[point] = depth;
+        depth.waiting += waiting[point];
+        depth.in_flight += in_flight[point];
+        depths[point] = (struct queue_depth){fmax(depth.waiting, 0), fmax(depth.in_flight, 0)};
     }
-    free(entered);
-    free(left);
+    free(waiting);
+    free(in_flight);
 }
 
 /* A round interval that cuts this long a run into some hundreds. */
@@ -153,7 +156,7 @@ enum status service_add_queue(const struct outcomes *outcomes, const char *subje
     struct text rows = {0};
     text_append(&rows, "time_s,waiting,in_flight\n");
     for (size_t point = 0; point < count; point++) {
-        text_format(&rows, "%.10g,%zu,%zu\n", (double)point * interval_s, depths[point].waiting,
+        text_format(&rows, "%.10g,%.3f,%.3f\n", (double)point * interval_s, depths[point].waiting,
                     depths[point].in_flight);
     }
     free(depths);

@@ -49,13 +49,14 @@ double service_queue_growth(const struct outcomes *outcomes);
 
 #define STABLE_QUEUE_GROWTH 5.0 /* as in specs/serving.yaml */
 
-/* The requests in a deployment at one time, as a client sees them. */
+/* The requests in a deployment as a client sees them, on average over an interval. Counts at
+ * instants would hinge on which side of one a trace's bursts fall. */
 struct queue_depth {
-    size_t waiting; /* for their first token */
-    size_t in_flight;
+    double waiting; /* for their first token */
+    double in_flight;
 };
 
-/* Fills in the depths at 0, `interval_s`, and so on. */
+/* Fills in the depths of the intervals that start at 0, `interval_s`, and so on. */
 void service_queue_curve(const struct outcomes *outcomes, double interval_s,
                          struct queue_depth *depths, size_t count);
 

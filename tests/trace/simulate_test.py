@@ -126,7 +126,12 @@ class MeasurementsTest(SimulatorTest):
         self.assertEqual(run.value("serve.slo_attainment"), 20)
         queue = {row["time_s"]: row for row in rows_of(run.folder / "tables/queue.csv")}
         depths = [(queue[at]["waiting"], queue[at]["in_flight"]) for at in ("6.5", "6.82", "7")]
-        self.assertEqual(depths, [("1", "1"), ("0", "1"), ("0", "0")])
+        self.assertEqual(depths, [("1.000", "1.000"), ("0.000", "1.000"), ("0.000", "0.000")])
+
+    def test_the_queues_curve_is_a_mean_over_each_interval(self):
+        run = self.simulate([(0, 250, 1), (0, 250, 1), (150250, 1000, 1)])
+        waiting = column(run, "waiting", "tables/queue.csv")
+        self.assertEqual(waiting[:2] + waiting[150:152], [2 * 0.5, 0, 0.75, 0.25])
 
     def test_a_queue_grows_by_the_share_that_is_offered_too_much(self):
         run = self.simulate([(1000 * n, 1200, 1) for n in range(30)], "--max-num-seqs", 1)
