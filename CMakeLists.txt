@@ -4,6 +4,7 @@ project(assay VERSION 0.1.0 DESCRIPTION "Prove what AI accelerators deliver" LAN
 option(ASSAY_CUDA "Build the CUDA module where nvcc is found" ON)
 option(ASSAY_WERROR "Treat compiler warnings as errors" OFF)
 option(ASSAY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ASSAY_FUZZ "Build libFuzzer's programs in tests/fuzz, which needs clang" OFF)
 option(ASSAY_TESTS "Build the tests and benchmarks" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -32,6 +33,9 @@ if(ASSAY_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_compile_options(${sanitizers} -fno-omit-frame-pointer)
   add_link_options(${sanitizers})
+endif()
+if(ASSAY_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 include_directories(src)
 

@@ -6,6 +6,8 @@ function(add_cpu_kernels set)
   add_library(cpu_kernels_${set} OBJECT ${cpu_kernel_sources})
   target_compile_definitions(cpu_kernels_${set} PRIVATE INSTRUCTION_SET=${set})
   target_compile_options(cpu_kernels_${set} PRIVATE -ffp-contract=off -fno-math-errno ${ARGN})
+  # They parse nothing, and take minutes to instrument.
+  target_compile_options(cpu_kernels_${set} PRIVATE $<$<BOOL:${ASSAY_FUZZ}>:-fno-sanitize=all>)
   target_link_libraries(cpu_kernels_${set} PRIVATE OpenMP::OpenMP_C)
   target_sources(assay_device PRIVATE $<TARGET_OBJECTS:cpu_kernels_${set}>)
 endfunction()
