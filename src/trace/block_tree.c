@@ -5,12 +5,12 @@
 
 #include "device/random.h"
 #include "trace/large_memory.h"
+#include "trace/repeats.h"
 
 #define ROOT (UINT64_C(1) << 63) /* stands before a prompt's first block, with its scope added */
 
 enum {
     FIRST_SLOT_COUNT = 64,
-    LOOKAHEAD = 32, /* blocks, so that misses of the cache overlap */
     EARLY_BLOCKS = 1 << 18,
 };
 
@@ -189,27 +189,31 @@ size_t block_tree_add(struct block_tree *tree, uint32_t scope, const uint64_t *h
     return matched;
 }
 
-/* Its size is a power of two. Words wait in a ring while their slots are fetched. */
-struct word_set {
-    uint64_t *slots;
-    size_t size;
-    uint64_t waiting[LOOKAHEAD];
-    size_t count;
-    bool has_repeat;
-};
-
-/* Zero is no word. It only pushes out one that waits. */
-static void add_word(struct word_set *set, uint64_t word)
+static const struct block_run *run_of_block(const struct block_tree *tree, size_t block)
 {
-    uint64_t due = set->waiting[set->count % LOOKAHEAD];
-    set->waiting[set->count++ % LOOKAHEAD] = word;
-    __builtin_prefetch(&set->slots[word & (set->size - 1)]);
-    for (size_t place = due; due != 0; place++) {
-        uint64_t *slot = &set->slots[place & (set->size - 1)];
-        if (*slot == 0 || *slot == due) {
-            set->has_repeat |= *slot == due;
-            *slot = due;
-            return;
+    size_t low = 0;
+    for (size_t high = tree->run_count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        if (tree->runs[middle].first_block <= block) {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    return &tree->runs[low];
+}
+
+/* A block's word stands for its scope and its hash. */
+static void fill_words(const void *context, size_t first, size_t count, uint64_t *words)
+{
+    const struct block_tree *tree = context;
+    const struct block_run *next = run_of_block(tree, first);
+    size_t place = first - next->first_block;
+    for (size_t filled = 0; filled < count; place = 0) {
+        const struct block_run run = *next++;
+        uint64_t salt = random_word(0, run.scope);
+        for (; place < run.count && filled < count; place++) {
+            words[filled++] = random_mix(salt + hash_in(tree, &run, place));
         }
     }
 }
@@ -217,27 +221,10 @@ static void add_word(struct word_set *set, uint64_t word)
 /* Among the hashes of the first `limit` blocks. */
 static bool has_repeat(const struct block_tree *tree, size_t limit)
 {
-    struct word_set set = {.size = 1};
-    while (3 * set.size <= 4 * limit) {
-        set.size *= 2;
-    }
-    set.slots = large_memory_allocate(set.size, sizeof *set.slots);
-    for (size_t index = 0; index < tree->run_count && set.count < limit && !set.has_repeat;
-         index++) {
-        const struct block_run *run = &tree->runs[index];
-        uint64_t salt = random_word(0, run->scope);
-        for (size_t place = 0; place < run->count && set.count < limit; place++) {
-            add_word(&set, random_mix(salt + hash_in(tree, run, place)));
-        }
-    }
-    for (size_t index = 0; index < LOOKAHEAD; index++) {
-        add_word(&set, 0);
-    }
-    free(set.slots);
-    return set.has_repeat;
+    return repeats_exist(&(struct word_source){limit, fill_words, tree});
 }
 
-/* Hashes that are not chained nearly always show it early, which spares a set of them all. */
+/* Hashes that are not chained nearly always show it early, which spares a walk over them all. */
 bool block_tree_is_chained(const struct block_tree *tree)
 {
     if (!tree->may_repeat) {

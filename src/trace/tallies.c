@@ -7,28 +7,35 @@
 
 #define FIRST_WIDTH_S (60.0 / 64) /* doubling leads to whole minutes */
 
-static void count_length(struct length_tally *tally, size_t length)
+static void make_room(struct length_tally *tally, size_t longest)
 {
-    if (length >= tally->size) {
-        uint64_t *counts = memory_allocate(2 * length + 1, sizeof *counts);
+    if (longest >= tally->size) {
+        uint64_t *counts = memory_allocate(2 * longest + 1, sizeof *counts);
         if (tally->counts != NULL) {
             memcpy(counts, tally->counts, (tally->longest + 1) * sizeof *counts);
         }
         free(tally->counts);
         tally->counts = counts;
-        tally->size = 2 * length + 1;
+        tally->size = 2 * longest + 1;
     }
-    tally->counts[length]++;
-    tally->count++;
-    tally->sum += length;
-    tally->longest = length > tally->longest ? length : tally->longest;
+    tally->longest = longest > tally->longest ? longest : tally->longest;
 }
 
 void length_tally_settle(struct length_tally *tally)
 {
-    for (size_t index = 0; index < tally->waiting_count; index++) {
-        count_length(tally, tally->waiting[index]);
+    size_t count = tally->waiting_count;
+    uint32_t longest = 0;
+    uint64_t sum = 0;
+    for (size_t index = 0; index < count; index++) {
+        longest = tally->waiting[index] > longest ? tally->waiting[index] : longest;
+        sum += tally->waiting[index];
     }
+    make_room(tally, longest);
+    for (size_t index = 0; index < count; index++) {
+        tally->counts[tally->waiting[index]]++;
+    }
+    tally->count += count;
+    tally->sum += sum;
     tally->waiting_count = 0;
 }
 
