@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/input.h"
+#include "base/json_text.h"
 #include "base/memory.h"
 #include "base/number.h"
 
@@ -156,15 +157,11 @@ const char *json_to_page(json_object *value)
 enum status json_parse(const char *name, const char *contents, json_object **object,
                        struct error *error)
 {
-    json_tokener *parser = json_tokener_new();
-    json_tokener_set_flags(parser, JSON_TOKENER_STRICT);
-    *object = json_tokener_parse_ex(parser, contents, -1);
-    enum json_tokener_error outcome = json_tokener_get_error(parser);
-    size_t end = strnlen(contents, json_tokener_get_parse_end(parser));
-    json_tokener_free(parser);
-    if (outcome != json_tokener_success) {
+    struct json_outcome outcome;
+    *object = json_text_parse(contents, (struct json_syntax){0}, &outcome);
+    if (outcome.problem != NULL) {
         return FAIL(error, STATUS_BAD_INPUT, "%s:%zu: not valid JSON: %s", name,
-                    input_line_at(contents, end), json_tokener_error_desc(outcome));
+                    input_line_at(contents, outcome.end), outcome.problem);
     }
     if (!json_object_is_type(*object, json_type_object)) {
         json_object_put(*object);

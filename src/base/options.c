@@ -97,6 +97,14 @@ static const char *extend_list(struct pool *pool, struct target target, const ch
     return is_first ? pool_copy(pool, value) : pool_format(pool, "%s,%s", earlier, value);
 }
 
+/* No shell has seen a path in a config, and none expands the one in --out=~/run. */
+static const char *expand_home(struct pool *pool, const char *path)
+{
+    const char *home = getenv("HOME");
+    bool is_in_home = home != NULL && string_starts_with(path, "~/");
+    return is_in_home ? pool_format(pool, "%s%s", home, path + 1) : pool_copy(pool, path);
+}
+
 static enum status parse_value(struct parser *parser, struct target target, const char *value)
 {
     struct error *error = parser->error;
@@ -123,7 +131,7 @@ static enum status parse_value(struct parser *parser, struct target target, cons
         }
         return STATUS_OK;
     case OPTION_CHOICE:
-        *(int *)target.field = string_index(target.option->choices, value);
+        *(int *)target.field = choice_index(target.option->choices, value);
         if (*(int *)target.field < 0) {
             return suggest_among("value", value, target.option->choices, error);
         }
@@ -134,8 +142,10 @@ static enum status parse_value(struct parser *parser, struct target target, cons
         return STATUS_OK;
     case OPTION_TEXT:
     case OPTION_OPTIONAL:
-    case OPTION_PATH:
         *string = pool_copy(pool, value);
+        return STATUS_OK;
+    case OPTION_PATH:
+        *string = expand_home(pool, value);
         return STATUS_OK;
     case OPTION_LETTER:
         break;
@@ -264,7 +274,7 @@ static enum status read_config_key(struct parser *parser, const char *key, json_
 {
     struct target target;
     TRY(find(parser, key, "", &target));
-    if (strings_contain(&parser->parsed->given, target.option->name)) {
+    if (yaml_is_null(value) || strings_contain(&parser->parsed->given, target.option->name)) {
         return STATUS_OK;
     }
     strings_add(&parser->parsed->given, target.option->name);

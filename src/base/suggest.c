@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
 
@@ -56,6 +57,16 @@ void suggestion_append(const struct suggestion *suggestion, const char *prefix, 
         snprintf(error->message + used, sizeof error->message - used, "; did you mean '%s%s'?",
                  prefix, suggestion->nearest);
     }
+}
+
+int choice_index(const char *const *names, const char *typed)
+{
+    for (int index = 0; names[index] != NULL; index++) {
+        if (strcasecmp(names[index], typed) == 0) {
+            return index;
+        }
+    }
+    return -1;
 }
 
 enum status suggest_among(const char *what, const char *typed, const char *const *names,

@@ -18,6 +18,10 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate);
 void suggestion_append(const struct suggestion *suggestion, const char *prefix,
                        struct error *error);
 
+/* The position of a word that a person wrote among the NULL-terminated `names`, in any letter case,
+ * or -1. */
+int choice_index(const char *const *names, const char *typed);
+
 /* Fails with "unknown WHAT 'typed'", the nearest of the NULL-terminated `names`, or all of them. */
 enum status suggest_among(const char *what, const char *typed, const char *const *names,
                           struct error *error);

@@ -32,14 +32,31 @@ static uint32_t unit_at(const struct text *bytes, size_t offset, bool is_big_end
     return is_big_endian ? first << 8 | second : second << 8 | first;
 }
 
-/* Without a byte order mark, UTF-16 shows itself by a zero byte in an ASCII first character. */
+/* The first character misleads if it is U+4E00, the Chinese for "one". A line feed cannot: read in
+ * the other order it is U+0A00, which is unassigned. */
+static bool seems_big_endian(const struct text *bytes)
+{
+    for (size_t offset = 0; offset < bytes->length; offset += 2) {
+        uint32_t unit = unit_at(bytes, offset, true);
+        if (unit == '\n' || unit == '\n' << 8) {
+            return unit == '\n';
+        }
+    }
+    return bytes->data[0] == '\0';
+}
+
+/* Without a byte order mark, UTF-16 shows itself by a zero byte in its first character. */
 static bool is_utf16(const struct text *bytes, bool *is_big_endian)
 {
     if (bytes->length < 2 || bytes->length % 2 != 0) {
         return false;
     }
-    *is_big_endian = has_magic(bytes, "\xfe\xff") || bytes->data[0] == '\0';
-    return *is_big_endian || has_magic(bytes, "\xff\xfe") || bytes->data[1] == '\0';
+    if (bytes->data[0] == '\0' || bytes->data[1] == '\0') {
+        *is_big_endian = seems_big_endian(bytes);
+        return true;
+    }
+    *is_big_endian = has_magic(bytes, "\xfe\xff");
+    return *is_big_endian || has_magic(bytes, "\xff\xfe");
 }
 
 /* A lone surrogate comes out as bytes that are not UTF-8, which the next step reports. */
@@ -111,8 +128,8 @@ static size_t pass_characters(const char *bytes, size_t place, size_t end)
     return place;
 }
 
-/* CRLF becomes a line feed, and so does a lone CR unless it is kept. It looks one byte past `end`.
- */
+/* CRLF becomes a line feed, and so does a lone CR unless it is kept. CR CR LF is CRLF that was
+ * converted twice, as by Python's csv on Windows. It looks two bytes past `end`. */
 static void append_lines(const struct transcoder *transcoder, const char *start, const char *end,
                          struct text *contents)
 {
@@ -122,7 +139,7 @@ static void append_lines(const struct transcoder *transcoder, const char *start,
         if (found == NULL) {
             return;
         }
-        if (found[1] != '\n') {
+        if (found[1 + (found[1] == '\r')] != '\n') {
             text_append(contents, transcoder->keeps_lone_returns ? "\r" : "\n");
         }
         start = found + 1;
@@ -142,7 +159,8 @@ static enum status normalize(struct transcoder *transcoder, size_t *offset, size
     *offset = place;
     if (place < end) {
         return FAIL(error, STATUS_BAD_INPUT,
-                    "%s:%zu: byte 0x%02x is not UTF-8 or UTF-16 text; save the file as UTF-8",
+                    "%s:%zu: byte 0x%02x is not UTF-8 or UTF-16 text; save the file as UTF-8, or "
+                    "convert it, as from GBK with 'iconv -f GB18030 -t UTF-8'",
                     transcoder->name, transcoder->line_ends + 1, (unsigned char)bytes[place]);
     }
     return STATUS_OK;

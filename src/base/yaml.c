@@ -18,24 +18,43 @@ struct reader {
     struct error *error;
 };
 
-static void release_line(json_object *node, void *line)
+/* What each node remembers. */
+struct origin {
+    size_t line;
+    bool is_null;
+};
+
+static void release_origin(json_object *node, void *origin)
 {
     (void)node;
-    free(line);
+    free(origin);
 }
 
-static void set_line(json_object *node, size_t line)
+static void set_origin(json_object *node, struct origin origin)
 {
-    size_t *stored = memory_allocate(1, sizeof *stored);
-    *stored = line;
-    json_object_set_userdata(node, stored, release_line);
+    struct origin *stored = memory_allocate(1, sizeof *stored);
+    *stored = origin;
+    json_object_set_userdata(node, stored, release_origin);
 }
 
 enum status yaml_locate(const char *name, json_object *node, struct error *error)
 {
-    const size_t *line = json_object_get_userdata(node);
-    error_prefix(error, "%s:%zu", name, line != NULL ? *line : 1);
+    const struct origin *origin = json_object_get_userdata(node);
+    error_prefix(error, "%s:%zu", name, origin != NULL ? origin->line : 1);
     return STATUS_BAD_INPUT;
+}
+
+bool yaml_is_null(json_object *node)
+{
+    const struct origin *origin = json_object_get_userdata(node);
+    return origin != NULL && origin->is_null;
+}
+
+static bool spells_null(const yaml_event_t *scalar)
+{
+    static const char *const spellings[] = {"null", "Null", "NULL", "~", NULL};
+    return scalar->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           string_index(spellings, (const char *)scalar->data.scalar.value) >= 0;
 }
 
 static size_t current_line(const struct reader *reader)
@@ -95,7 +114,7 @@ static enum status read_member(struct reader *reader, int depth, json_object *ma
         status = read_node(reader, depth, &value);
     }
     if (value != NULL) {
-        set_line(value, line);
+        set_origin(value, (struct origin){line, yaml_is_null(value)});
         json_set(mapping, key, value);
     }
     free(key);
@@ -129,7 +148,7 @@ static enum status read_node(struct reader *reader, int depth, json_object **nod
     switch (reader->event.type) {
     case YAML_SCALAR_EVENT:
         *node = json_object_new_string((const char *)reader->event.data.scalar.value);
-        set_line(*node, current_line(reader));
+        set_origin(*node, (struct origin){current_line(reader), spells_null(&reader->event)});
         return STATUS_OK;
     case YAML_MAPPING_START_EVENT:
         *node = json_object_new_object();
@@ -140,7 +159,7 @@ static enum status read_node(struct reader *reader, int depth, json_object **nod
     default:
         return refuse(reader, "aliases are not supported; write the value out");
     }
-    set_line(*node, current_line(reader));
+    set_origin(*node, (struct origin){.line = current_line(reader)});
     return read_children(reader, depth + 1, *node);
 }
 

@@ -16,5 +16,9 @@ enum status yaml_parse(const char *name, const char *contents, json_object **map
                        struct error *error);
 enum status yaml_read_file(const char *path, json_object **mapping, struct error *error);
 
+/* Whether a scalar is `null` or `~` without quotes, as programs write a setting that has no value.
+ */
+bool yaml_is_null(json_object *node);
+
 /* Puts "NAME:LINE" of `node` in front of the error, and returns STATUS_BAD_INPUT. */
 enum status yaml_locate(const char *name, json_object *node, struct error *error);

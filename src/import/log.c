@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_text.h"
 #include "base/memory.h"
 #include "result/name_index.h"
 
@@ -241,8 +242,10 @@ static size_t parse_document(const struct log *log, size_t index, struct documen
     json_tokener *parser = json_tokener_new();
     json_object *document = NULL;
     for (;; index++) {
-        const char *text = log->lines[index].text;
+        char *unescaped = json_text_unescape_misread(log->lines[index].text);
+        const char *text = unescaped != NULL ? unescaped : log->lines[index].text;
         document = json_tokener_parse_ex(parser, text, (int)strlen(text));
+        free(unescaped);
         if (json_tokener_get_error(parser) != json_tokener_continue || index + 1 == log->count) {
             break;
         }

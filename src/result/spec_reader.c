@@ -1,6 +1,7 @@
 #include "result/spec_reader.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "base/number.h"
 #include "base/suggest.h"
@@ -20,7 +21,7 @@ enum status spec_refuse(struct spec_reader *reader, json_object *node, const cha
 
 bool spec_node_is(json_object *node, json_type type)
 {
-    return node == NULL || json_object_is_type(node, type) ||
+    return node == NULL || json_object_is_type(node, type) || yaml_is_null(node) ||
            (json_object_is_type(node, json_type_string) && json_object_get_string_len(node) == 0);
 }
 
@@ -40,7 +41,7 @@ enum status spec_read_text(struct spec_reader *reader, json_object *mapping, con
                            const char **text)
 {
     json_object *node = json_get(mapping, key);
-    if (node == NULL) {
+    if (node == NULL || yaml_is_null(node)) {
         return STATUS_OK;
     }
     const char *value = json_get_string(mapping, key);
@@ -55,10 +56,15 @@ enum status spec_read_choice(struct spec_reader *reader, json_object *mapping, c
                              const char *const *choices, const char **choice)
 {
     TRY(spec_read_text(reader, mapping, key, choice));
-    if (*choice != NULL && string_index(choices, *choice) < 0) {
+    if (*choice == NULL) {
+        return STATUS_OK;
+    }
+    int known = choice_index(choices, *choice);
+    if (known < 0) {
         suggest_among(key, *choice, choices, reader->error);
         return spec_locate(reader, json_get(mapping, key));
     }
+    *choice = choices[known];
     return STATUS_OK;
 }
 
@@ -81,7 +87,7 @@ enum status spec_read_bound(struct spec_reader *reader, json_object *node, const
 {
     const char *text =
         json_object_is_type(node, json_type_string) ? json_object_get_string(node) : "";
-    if (string_equal(text, "none")) {
+    if (strcasecmp(text, "none") == 0) {
         bound->kind = BOUND_NONE;
     } else if (number_parse(text, &bound->value)) {
         bound->kind = BOUND_NUMBER;

@@ -1,11 +1,12 @@
 /* A projector's rows: an input and its target, in two fields of JSON or as a record of FASTA. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "tasks/formats.h"
 #include "tasks/rows.h"
 
-enum status row_get_field(json_object *row, const char *key, const char *flag, const char **string,
-                          struct error *error)
+static enum status get_field(json_object *row, const char *key, const char *flag,
+                             const char **string, struct error *error)
 {
     if (!json_object_object_get_ex(row, key, NULL)) {
         struct text present = {0};
@@ -25,6 +26,17 @@ enum status row_get_field(json_object *row, const char *key, const char *flag, c
         return FAIL(error, STATUS_BAD_INPUT, "'%s' holds a zero byte; remove it", key);
     }
     return STATUS_OK;
+}
+
+enum status row_get_field(json_object *row, const char *key, const char *flag, const char **string,
+                          struct error *error)
+{
+    char *folded = row_fold_key(key);
+    bool is_folded =
+        !json_object_object_get_ex(row, key, NULL) && json_object_object_get_ex(row, folded, NULL);
+    enum status status = get_field(row, is_folded ? folded : key, flag, string, error);
+    free(folded);
+    return status;
 }
 
 static enum status encode_fields(json_object *row, const struct row_context *context,

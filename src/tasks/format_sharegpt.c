@@ -2,6 +2,7 @@
  * data has, and LLaMA-Factory's turns for tools. */
 #include <strings.h>
 
+#include "base/json_text.h"
 #include "base/memory.h"
 #include "tasks/formats.h"
 
@@ -30,7 +31,9 @@ static const char *role_of(const char *speaker)
 static enum status convert_tool_calls(json_object *message, struct error *error)
 {
     const char *content = json_get_string(message, "content");
-    json_object *parsed = content != NULL ? json_tokener_parse(content) : NULL;
+    struct json_outcome unheard;
+    json_object *parsed = json_text_parse(content != NULL ? content : "",
+                                          (struct json_syntax){.is_lenient = true}, &unheard);
     bool is_list = json_length(parsed) > 0;
     json_object *calls = json_add_array(message, "tool_calls");
     enum status status = STATUS_OK;
@@ -79,9 +82,9 @@ static enum status convert(json_object *row, json_object *messages, struct error
 {
     json_object *turns = NULL;
     TRY(row_get(row, "conversations", json_type_array, &turns, error));
-    json_object *first = json_at(turns, 0);
-    if (!string_equal(json_get_string(first, "from"), "system") &&
-        !string_equal(json_get_string(first, "role"), "system")) {
+    const char *first = json_get_string(json_at(turns, 0), "from");
+    first = first != NULL ? first : json_get_string(json_at(turns, 0), "role");
+    if (first == NULL || strcasecmp(first, "system") != 0) {
         TRY(messages_add_system(messages, row, error));
     }
     for (size_t index = 0; index < json_length(turns); index++) {

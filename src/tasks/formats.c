@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/json_text.h"
 #include "base/memory.h"
 
 static const char *describe_type(json_type type)
@@ -55,9 +56,10 @@ enum status row_get_embedded(json_object *row, const char *key, json_type type, 
     if (!json_object_is_type(stored, json_type_string)) {
         *value = json_object_get(stored);
     } else if (!is_blank(stored)) {
-        enum json_tokener_error outcome = json_tokener_success;
-        *value = json_tokener_parse_verbose(json_object_get_string(stored), &outcome);
-        if (outcome != json_tokener_success) {
+        struct json_outcome outcome;
+        *value = json_text_parse(json_object_get_string(stored),
+                                 (struct json_syntax){.is_lenient = true}, &outcome);
+        if (outcome.problem != NULL) {
             return FAIL(error, STATUS_BAD_INPUT, "'%s' is a string that is not JSON; it must be %s",
                         key, describe_type(type));
         }

@@ -1,11 +1,13 @@
 #include "tasks/rows.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/input.h"
+#include "base/json_text.h"
 #include "base/memory.h"
 
 #define LARGEST_ROW_BYTES (64 * MIB)
@@ -293,6 +295,36 @@ static enum status parse_fasta(const struct row *row, json_object **object, stru
     return STATUS_OK;
 }
 
+char *row_fold_key(const char *key)
+{
+    key += string_starts_with(key, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    char *folded = string_copy(key + strspn(key, WHITE_SPACE));
+    for (char *letter = string_trim(folded); *letter != '\0'; letter++) {
+        *letter = (char)tolower((unsigned char)*letter);
+    }
+    return folded;
+}
+
+/* Rows that were converted from a spreadsheet have its headings as keys. Left as it is, an "Input"
+ * would be ignored without a word. */
+static void fold_keys(json_object *object)
+{
+    struct strings keys = {0};
+    JSON_FOR_EACH (member, object) {
+        strings_add(&keys, json_member_key(member));
+    }
+    for (size_t index = 0; index < keys.count; index++) {
+        const char *key = keys.items[index];
+        char *folded = row_fold_key(key);
+        if (!json_object_object_get_ex(object, folded, NULL)) {
+            json_object_object_add(object, folded, json_object_get(json_get(object, key)));
+            json_object_object_del(object, key);
+        }
+        free(folded);
+    }
+    strings_destroy(&keys);
+}
+
 enum status row_parse(const struct row *row, json_object **object, size_t *line,
                       struct error *error)
 {
@@ -306,17 +338,16 @@ enum status row_parse(const struct row *row, json_object **object, size_t *line,
         json_set(*object, "text", json_object_new_string(text));
         return STATUS_OK;
     }
-    json_tokener *parser = json_tokener_new_ex(DEEPEST_NESTING);
-    json_tokener_set_flags(parser, JSON_TOKENER_STRICT);
-    *object = json_tokener_parse_ex(parser, text, (int)row->text.length + 1);
-    enum json_tokener_error outcome = json_tokener_get_error(parser);
-    size_t end = strnlen(text, json_tokener_get_parse_end(parser));
-    json_tokener_free(parser);
-    if (outcome != json_tokener_success) {
-        *line += input_line_at(text, end) - 1;
+    struct json_outcome outcome;
+    *object =
+        json_text_parse(text, (struct json_syntax){.deepest_nesting = DEEPEST_NESTING}, &outcome);
+    if (outcome.problem != NULL) {
+        const char *end = text + outcome.end;
+        *line += input_line_at(text, outcome.end) - 1;
         return FAIL(error, STATUS_BAD_INPUT,
-                    "not valid JSON: %s at '%.*s'; mend the row or remove it",
-                    json_tokener_error_desc(outcome), excerpt_length(text + end), text + end);
+                    "not valid JSON: %s at '%.*s'; mend the row or remove it", outcome.problem,
+                    excerpt_length(end), end);
     }
+    fold_keys(*object);
     return STATUS_OK;
 }

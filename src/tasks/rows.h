@@ -44,8 +44,12 @@ enum status row_reader_next(struct row_reader *reader, struct row *row, struct e
 /* Returns the SHA-256 of what was read of the file. */
 struct digest row_reader_close(struct row_reader *reader);
 
+/* A key as row_parse gives it: in lower case, with no byte order mark and no spaces round it. The
+ * caller frees it. */
+char *row_fold_key(const char *key);
+
 /* A line of text becomes {"text": LINE}, and a record of FASTA an object with the keys above.
- * The caller releases `object`. On failure `*line` is the line at fault, which the error does not
- * name. */
+ * An object's own keys are folded, unless two would become one. The caller releases `object`. On
+ * failure `*line` is the line at fault, which the error does not name. */
 enum status row_parse(const struct row *row, json_object **object, size_t *line,
                       struct error *error);

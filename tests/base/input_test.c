@@ -53,6 +53,7 @@ TEST(line_ends_and_byte_order_marks_are_normalized)
     assert_decodes(BYTES(PLAIN), PLAIN);
     assert_decodes(BYTES("\xef\xbb\xbf" PLAIN), PLAIN);
     assert_decodes(BYTES("a\r\nb\rc\r\n\r\nd\r"), "a\nb\nc\n\nd\n");
+    assert_decodes(BYTES("a\r\r\nb\r\rc"), "a\nb\n\nc");
     assert_decodes(BYTES(""), "");
 }
 
@@ -62,6 +63,8 @@ TEST(utf16_is_read_in_both_orders_with_or_without_a_mark)
     assert_decodes(BYTES(LITTLE_ENDIAN_UTF16), PLAIN);
     assert_decodes(BYTES("\xfe\xff" BIG_ENDIAN_UTF16), PLAIN);
     assert_decodes(BYTES(BIG_ENDIAN_UTF16), PLAIN);
+    assert_decodes(BYTES("\0\x4e\n\0"), "\u4e00\n");
+    assert_decodes(BYTES("\x4e\0\0\n"), "\u4e00\n");
 }
 
 TEST(compressed_text_is_unpacked_through_its_last_stream)

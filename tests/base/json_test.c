@@ -30,6 +30,25 @@ TEST(only_one_whole_object_is_accepted)
     assert_rejects("null", "expected a JSON object");
 }
 
+TEST(every_escaped_pair_is_its_character)
+{
+    struct text escaped = {0};
+    struct text expected = {0};
+    text_append(&escaped, "{\"text\": \"\\\\ud836\\\\udc00");
+    text_append(&expected, "\\ud836\\udc00");
+    for (unsigned point = 0x10000; point < 0x110000; point += 61) {
+        text_format(&escaped, "\\u%04x\\u%04X", 0xd7c0 + (point >> 10), 0xdc00 + point % 1024);
+        text_format(&expected, "%c%c%c%c", 0xf0 + (point >> 18), 0x80 + (point >> 12) % 64,
+                    0x80 + (point >> 6) % 64, 0x80 + point % 64);
+    }
+    text_append(&escaped, "\"}");
+    json_object *object = parse(escaped.data);
+    assert_true(string_equal(json_get_string(object, "text"), expected.data));
+    json_object_put(object);
+    text_destroy(&escaped);
+    text_destroy(&expected);
+}
+
 TEST(getters_answer_absent_for_the_wrong_type)
 {
     json_object *object = parse("{\"text\": \"7\", \"number\": 7, \"huge\": 1e999, \"list\": [3]}");
@@ -85,6 +104,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_one_whole_object_is_accepted),
+        cmocka_unit_test(every_escaped_pair_is_its_character),
         cmocka_unit_test(getters_answer_absent_for_the_wrong_type),
         cmocka_unit_test(setters_never_write_what_json_or_a_terminal_cannot_hold),
         cmocka_unit_test(merging_joins_objects_and_replaces_the_rest),

@@ -2,43 +2,47 @@
 
 #include <string.h>
 
-#include "base/input_stream.h"
 #include "base/memory.h"
+#include "tasks/fairseq/line_reader.h"
 
 #define LARGEST_BYTES (2 * GIB)
 
-static enum status read_all(struct input_stream *stream, const char *path, struct text *contents,
+static void add_lines(char *block, struct strings *lines)
+{
+    for (char *stray = strchr(block, '\r'); stray != NULL; stray = strchr(stray, '\r')) {
+        *stray = ' ';
+    }
+    while (*block != '\0') {
+        strings_add(lines, strsep(&block, "\n"));
+    }
+}
+
+static enum status read_all(struct line_reader *reader, struct text *block, struct strings *lines,
                             struct error *error)
 {
-    size_t length = 0;
-    do {
-        length = contents->length;
-        TRY(input_stream_read(stream, contents, error));
-        if (contents->length > LARGEST_BYTES) {
-            return FAIL(error, STATUS_BAD_INPUT, "%s holds over %zu GiB of text; split it", path,
-                        LARGEST_BYTES / GIB);
+    for (size_t size_bytes = 0; size_bytes <= LARGEST_BYTES; size_bytes += block->length) {
+        text_remove_start(block, block->length);
+        TRY(line_reader_read(reader, block, error));
+        if (block->length == 0) {
+            return size_bytes > 0
+                       ? STATUS_OK
+                       : FAIL(error, STATUS_BAD_INPUT,
+                              "%s is empty; it should have one sentence a line", reader->path);
         }
-    } while (contents->length > length);
-    if (length == 0) {
-        return FAIL(error, STATUS_BAD_INPUT, "%s is empty; it should have one sentence a line",
-                    path);
+        add_lines(block->data, lines);
     }
-    return STATUS_OK;
+    return FAIL(error, STATUS_BAD_INPUT, "%s holds over %zu GiB of text; split it", reader->path,
+                LARGEST_BYTES / GIB);
 }
 
 enum status lines_read(const char *path, struct strings *lines, struct record *record,
                        struct error *error)
 {
-    const char *file = string_equal(path, "-") ? "/dev/stdin" : path;
-    struct input_stream *stream = NULL;
-    struct text contents = {0};
-    TRY(input_stream_open(file, &stream, error));
-    enum status status = read_all(stream, file, &contents, error);
-    struct digest digest = input_stream_close(stream);
-    record_add_input(record, &(struct input){path, digest.hex});
-    for (char *rest = contents.data; status == STATUS_OK && rest != NULL && *rest != '\0';) {
-        strings_add(lines, strsep(&rest, "\n"));
-    }
-    text_destroy(&contents);
+    struct line_reader reader;
+    struct text block = {0};
+    TRY(line_reader_open(string_equal(path, "-") ? "/dev/stdin" : path, &reader, error));
+    enum status status = read_all(&reader, &block, lines, error);
+    record_add_input(record, &(struct input){path, line_reader_close(&reader).hex});
+    text_destroy(&block);
     return status;
 }

@@ -1,4 +1,5 @@
-/* A user's file of sentences, one a line. */
+/* A user's file of sentences, one a line. Lines end where they do in a parallel corpus
+ * (tasks/fairseq/line_reader.h), so a stray CR is a space. */
 #pragma once
 
 #include "result/record.h"

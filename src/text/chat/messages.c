@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include "base/suggest.h"
+
 static bool is_string(json_object *value)
 {
     return json_object_is_type(value, json_type_string);
@@ -89,6 +91,17 @@ static enum status check_members(json_object *message, struct error *error)
     return STATUS_OK;
 }
 
+/* Many templates write any role as it is, so "Assistant" would be a turn that carries no loss. */
+static void fold_role(json_object *message)
+{
+    static const char *const roles[] = {"system", "user", "assistant", "tool", NULL};
+    const char *role = json_get_string(message, "role");
+    int known = choice_index(roles, role);
+    if (known >= 0 && !string_equal(role, roles[known])) {
+        json_set_string(message, "role", roles[known]);
+    }
+}
+
 /* A deep copy, since taking a reference would write to JSON that other threads may be reading. */
 static enum status copy_message(json_object *message, json_object *copy, struct error *error)
 {
@@ -105,6 +118,7 @@ static enum status copy_message(json_object *message, json_object *copy, struct 
         }
         json_set(copy, key, copied);
     }
+    fold_role(copy);
     return flatten_content(copy, error);
 }
 
