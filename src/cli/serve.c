@@ -10,6 +10,8 @@ struct serve_settings {
     const char *api_key;
     int64_t most_body_bytes;
     int64_t most_queued;
+    int64_t most_connections;
+    double silence_s;
     double drain_s;
 };
 
@@ -28,6 +30,10 @@ static const struct option options[] = {
      "a longer request gets 413"},
     {"max-queue", OPTION_COUNT, FIELD(most_queued), "N", "4096", NULL,
      "sequences taken beyond --max-num-seqs; more get 429"},
+    {"max-connections", OPTION_COUNT, FIELD(most_connections), "N", "65536", NULL,
+     "open at once; more get 503"},
+    {"client-timeout", OPTION_SECONDS, FIELD(silence_s), "TIME", "2m", NULL,
+     "of a client's silence; a whole request may take five times as long to arrive"},
     {"drain-timeout", OPTION_SECONDS, FIELD(drain_s), "TIME", "5m", NULL,
      "after SIGTERM, for the open requests to end"},
     {0},
@@ -67,6 +73,8 @@ static enum status run(struct invocation *invocation, struct error *error)
         .api_key = settings->api_key,
         .most_body_bytes = (size_t)settings->most_body_bytes,
         .most_queued = (size_t)settings->most_queued,
+        .most_connections = (size_t)settings->most_connections,
+        .silence_s = settings->silence_s,
         .drain_s = settings->drain_s,
     };
     struct progress progress = progress_start();

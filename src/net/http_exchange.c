@@ -13,10 +13,12 @@
 #include <sys/socket.h>
 
 #include "base/memory.h"
+#include "net/http_clients.h"
 
 struct http_exchange {
     struct evhttp_request *request;
     struct evhttp_connection *connection;
+    struct http_client *client;
     char *path;
     struct event *watch; /* NULL, like `left`, unless the reply is awaited */
     void (*left)(void *context);
@@ -34,8 +36,9 @@ static void stop_watching(struct http_exchange *exchange)
     exchange->left = NULL;
 }
 
-static void end(struct http_exchange *exchange)
+static void end(struct http_exchange *exchange, bool is_closed)
 {
+    http_client_give_back(exchange->client, is_closed);
     exchange->ended(exchange->server);
     free(exchange->path);
     free(exchange);
@@ -44,9 +47,7 @@ static void end(struct http_exchange *exchange)
 static void on_sent(struct evhttp_request *request, void *context)
 {
     (void)request;
-    struct http_exchange *exchange = context;
-    evhttp_connection_set_closecb(exchange->connection, NULL, NULL);
-    end(exchange);
+    end(context, false);
 }
 
 static void on_closed(struct evhttp_connection *connection, void *context)
@@ -61,15 +62,16 @@ static void on_closed(struct evhttp_connection *connection, void *context)
     if (evhttp_request_get_connection(exchange->request) == NULL) {
         evhttp_request_free(exchange->request);
     }
-    end(exchange);
+    end(exchange, true);
 }
 
 struct http_exchange *http_exchange_create(struct evhttp_request *request,
+                                           struct http_client *client,
                                            void (*ended)(struct http_server *server),
                                            struct http_server *server)
 {
     struct http_exchange *exchange = memory_allocate(1, sizeof *exchange);
-    *exchange = (struct http_exchange){request, evhttp_request_get_connection(request),
+    *exchange = (struct http_exchange){request, evhttp_request_get_connection(request), client,
                                        .ended = ended, .server = server};
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     exchange->path = path != NULL ? evhttp_uridecode(path, false, NULL) : NULL;

@@ -3,7 +3,6 @@
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
-#include <math.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <signal.h>
@@ -13,13 +12,13 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "net/descriptors.h"
+#include "net/http_clients.h"
 #include "net/http_exchange.h"
-#include "net/whole_reads.h"
+#include "net/timeval.h"
 
 enum {
     BACKLOG = 4096, /* evhttp's own is 128, which a burst of clients overruns */
     MOST_HEADER_BYTES = 64 * 1024,
-    SILENCE_S = 120, /* of a client that neither sends its request nor takes its reply */
     MOST_OWN_EVENTS = 4,
 };
 
@@ -27,6 +26,7 @@ struct http_server {
     struct http_server_settings settings;
     struct event_base *base;
     struct evhttp *http;
+    struct http_clients *clients;
     struct evhttp_bound_socket *socket; /* NULL once it drains */
     struct event *events[MOST_OWN_EVENTS];
     size_t event_count;
@@ -46,7 +46,9 @@ static void on_exchange_ended(struct http_server *server)
 static void on_request(struct evhttp_request *request, void *context)
 {
     struct http_server *server = context;
-    struct http_exchange *exchange = http_exchange_create(request, on_exchange_ended, server);
+    struct http_client *client = http_clients_take(server->clients, request);
+    struct http_exchange *exchange =
+        http_exchange_create(request, client, on_exchange_ended, server);
     server->open_count++;
     if (http_server_is_draining(server)) {
         http_exchange_add_header(exchange, "Connection", "close");
@@ -131,12 +133,14 @@ enum status http_server_create(const struct http_server_settings *settings,
     }
     descriptors_lift_limit();
     evhttp_set_gencb(server->http, on_request, server);
-    evhttp_set_bevcb(server->http, whole_reads_create_channel, NULL);
+    server->clients = http_clients_create(&server->settings);
+    evhttp_set_bevcb(server->http, http_clients_accept, server->clients);
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST);
     evhttp_set_max_headers_size(server->http, MOST_HEADER_BYTES);
     evhttp_set_max_body_size(server->http, (ev_ssize_t)settings->most_body_bytes);
     evhttp_set_flags(server->http, EVHTTP_SERVER_LINGERING_CLOSE); /* so that a 413 arrives */
-    evhttp_set_timeout(server->http, SILENCE_S);
+    struct timeval silence = timeval_of(settings->silence_s);
+    evhttp_set_timeout_tv(server->http, &silence);
 
     struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *addresses = NULL;
@@ -165,6 +169,7 @@ void http_server_destroy(struct http_server *server)
         return;
     }
     close_connections(server);
+    http_clients_destroy(server->clients);
     for (size_t index = 0; index < server->event_count; index++) {
         event_free(server->events[index]);
     }
@@ -232,8 +237,7 @@ void http_server_drain(struct http_server *server)
     evhttp_del_accept_socket(server->http, server->socket);
     server->socket = NULL;
     server->settings.on_drain(server->open_count, server->settings.context);
-    double wait_s = server->open_count > 0 ? fmin(server->settings.drain_s, INT32_MAX) : 0;
-    struct timeval wait = {(time_t)wait_s, (suseconds_t)(1e6 * (wait_s - floor(wait_s)))};
+    struct timeval wait = timeval_of(server->open_count > 0 ? server->settings.drain_s : 0);
     event_base_loopexit(server->base, &wait);
 }
 

@@ -12,6 +12,8 @@ struct http_server_settings {
     const char *host;
     uint16_t port;          /* 0 for any that is free */
     size_t most_body_bytes; /* a longer request gets 413, and never reaches the handler */
+    size_t most_connections;
+    double silence_s; /* of a client that neither sends its request nor takes its reply */
     double drain_s;
 
     /* Must reply, or begin a stream, or call http_exchange_on_leaving and do so later. */

@@ -30,9 +30,8 @@ static void read_the_rest(struct evbuffer *input, const struct evbuffer_cb_info 
     }
 }
 
-struct bufferevent *whole_reads_create_channel(struct event_base *base, void *unused)
+struct bufferevent *whole_reads_create_channel(struct event_base *base)
 {
-    (void)unused;
     struct bufferevent *channel = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
     if (channel != NULL) {
         evbuffer_add_cb(bufferevent_get_input(channel), read_the_rest, channel);

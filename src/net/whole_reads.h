@@ -8,5 +8,5 @@
 struct bufferevent;
 struct event_base;
 
-/* For evhttp_set_bevcb. */
-struct bufferevent *whole_reads_create_channel(struct event_base *base, void *unused);
+/* For evhttp to give a socket to. */
+struct bufferevent *whole_reads_create_channel(struct event_base *base);

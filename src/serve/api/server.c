@@ -70,6 +70,8 @@ enum status server_create(const struct server_settings *settings, struct server 
         .host = settings->host,
         .port = settings->port,
         .most_body_bytes = settings->most_body_bytes,
+        .most_connections = settings->most_connections,
+        .silence_s = settings->silence_s,
         .drain_s = settings->drain_s,
         .handle = endpoints_handle,
         .on_drain = announce_drain,

@@ -11,6 +11,8 @@ struct server_settings {
     const char *api_key; /* NULL for none */
     size_t most_body_bytes;
     size_t most_queued; /* sequences, beyond those that may run at once */
+    size_t most_connections;
+    double silence_s;
     double drain_s;
 };
 
