@@ -17,6 +17,7 @@ text=$1
 work=$2
 shift 2
 assay=${ASSAY:-$(dirname "$0")/../build/assay}
+[[ -n ${ASSAY:-} || -x $assay ]] || assay=assay
 device=${DEVICE:-auto}
 mkdir -p "$work"
 

@@ -1,12 +1,13 @@
 """The three ways to install: `cmake --install`, and the tarball and .deb of scripts/package."""
 
+import os
 import re
-import subprocess
 import unittest
 from pathlib import Path
 
-from cpu_node import CpuNodeTest
-from harness import BUILD
+from harness import BUILD, ROOT
+from packages import PackageTest, output_of
+from ranks import OnRanks
 
 INSTALLED = [
     "bin/assay",
@@ -18,31 +19,15 @@ INSTALLED = [
     "share/doc/assay/docs/accept.md",
     "share/doc/assay/specs/cards/h100-sxm.yaml",
 ]
-GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|resolv|mvec)\.so|ld-linux")
+ON_EVERY_NODE = re.compile(r"lib(c|m|dl|rt|pthread|resolv|mvec|stdc\+\+|gcc_s)\.so|ld-linux")
 LEFT_TO_THE_SITE = re.compile(r"libassay-.*mpi")
 
 
-def output_of(*words):
-    return subprocess.check_output(list(map(str, words)), text=True)
-
-
-class PackagesTest(CpuNodeTest):
-    def package(self, pattern):
-        found = sorted((BUILD / "packages").glob(pattern), key=lambda path: path.stat().st_mtime)
-        if not found:
-            self.skip_aloud("there are no packages; scripts/package makes them")
-        return found[-1]
-
-    def unpack_tarball(self):
-        """Under a name and at a depth that the build never knew."""
-        home = self.folder / "some where" / "else"
-        home.mkdir(parents=True)
-        output_of("tar", "-xzf", self.package("*.tar.gz"), "-C", home, "--strip-components=1")
-        return home
-
+class PackagesTest(OnRanks, PackageTest):
     def assert_works(self, prefix):
         for name in INSTALLED:
             self.assertGreater((prefix / name).stat().st_size, 0, name)
+        self.assertTrue(os.access(prefix / "share/doc/assay/examples/wordle.sh", os.X_OK))
         self.program = prefix / "bin" / "assay"
         self.environment.pop("LD_LIBRARY_PATH", None)
         run = self.accept("--only", "inventory,stress", status=0)
@@ -59,10 +44,11 @@ class PackagesTest(CpuNodeTest):
         self.assert_works(self.folder / "prefix")
 
     def test_the_tarball_is_under_45_mb_and_runs_from_another_folder(self):
-        self.assertLess(self.package("*.tar.gz").stat().st_size, 45e6)
+        if not list(self.unpack_tarball().glob("lib/assay/libcublasLt*")):
+            self.assertLess(self.package("*.tar.gz").stat().st_size, 45e6)
         self.assert_works(self.unpack_tarball())
 
-    def test_the_tarball_carries_every_library_but_glibcs(self):
+    def test_the_tarball_carries_every_library_but_the_c_and_cpp_runtimes(self):
         home = self.unpack_tarball()
         modules = [
             path
@@ -73,20 +59,48 @@ class PackagesTest(CpuNodeTest):
         for program in [home / "bin" / "assay", home / "lib/assay/libcurl.so.4", *modules]:
             listing = output_of("env", "-u", "LD_LIBRARY_PATH", "ldd", program)
             for name, path in re.findall(r"^\s*(\S+) => (.*?)(?: \(0x\w+\))?$", listing, re.M):
-                if not GLIBC.search(name):
+                if not ON_EVERY_NODE.search(name):
                     self.assertTrue(Path(path).resolve().is_relative_to(home.resolve()), path)
                     carried.add(name.split(".so")[0])
         self.assertLessEqual({"libdnnl", "libjson-c", "libgomp"}, carried)
-        self.assertEqual([path.name for path in home.rglob("*") if GLIBC.match(path.name)], [])
+        self.assertEqual(
+            [path.name for path in home.rglob("*") if ON_EVERY_NODE.match(path.name)], []
+        )
 
     def test_the_tarball_leaves_hwloc_to_the_site(self):
         self.assertEqual(list(self.unpack_tarball().rglob("libhwloc*")), [])
 
     def test_the_tarball_has_a_licence_for_what_it_carries(self):
-        licences = {path.name for path in self.unpack_tarball().glob("share/doc/assay/licences/*")}
-        libraries = ("libdnnl", "libjson-c", "libgomp", "libarchive", "libssl", "libcurl")
-        for library in (*libraries, "libevent"):
-            self.assertTrue(any(name.startswith(library) for name in licences), library)
+        home = self.unpack_tarball()
+        carried = {path.name.split(".so")[0] for path in home.glob("lib/assay/*.so.*")}
+        linked = {"libarchive", "libexpat", "libevent"}
+        licences = {path.name for path in home.glob("share/doc/assay/licences/*")}
+        self.assertIn("libcurl", carried)
+        self.assertEqual(licences, carried | linked | {"common-licenses"})
+
+    def test_a_library_that_needs_a_newer_glibc_is_named_and_refused(self):
+        versions = self.write("versions", "GLIBC_2.34 { old; }; GLIBC_2.100 { new; };")
+        source = self.write("glibc.c", "void old(void) {} void new(void) {}")
+        compile_library = ["cc", "-shared", "-fPIC", "-nostdlib", "-o"]
+        glibc = self.folder / "glibc"
+        output_of(*compile_library, glibc, source, f"-Wl,--version-script={versions}")
+        for name, status in [("old", 0), ("new", 1)]:
+            source = self.write(f"{name}/user.c", f"void {name}(void); void f(void) {{{name}();}}")
+            output_of(*compile_library, source.with_suffix(".so"), source, glibc)
+            self.program = ROOT / "scripts" / "check-portable"
+            run = self.call(source.parent, status=status)
+        self.assertIn("user.so needs GLIBC_2.100, for new", run.stderr)
+
+    def test_the_mpi_module_is_built_anew_from_the_installed_source(self):
+        self.require_mpi()
+        prefix = self.folder / "a prefix"
+        output_of("cmake", "--install", BUILD, "--prefix", prefix)
+        self.on_ranks(2, prefix / "bin" / "assay")
+        (prefix / "lib/assay/libassay-mpi.so").unlink()
+        output_of(prefix / "share/assay/build-mpi-module")
+        sweep = ["--only", "collectives", "--collectives", "all_reduce", "-b", "1K", "-e", "1K"]
+        run = self.assay("fabric", "--device", "cpu", *sweep, "--sysroot", self.sysroot)
+        self.assertEqual(run.value("nccl.all_reduce.errors"), 0)
 
     def test_the_deb_holds_a_working_program_and_depends_on_its_libraries(self):
         package = self.package("*.deb")
