@@ -89,6 +89,8 @@ foreach(file IN LISTS test_files)
   endif()
 endforeach()
 
+add_subdirectory(fuzz)
+
 # Another process on a GPU fails it.
 set_tests_properties(device/conformance_cuda hardware/accept hardware/nccl hardware/projector hardware/training
                      hardware/generate hardware/rl hardware/translate hardware/translator hardware/layouts

@@ -4,10 +4,17 @@
 
 #include "base/memory.h"
 
-#define MOST_STEPS ((size_t)50 * 1000 * 1000)
+/* A fuzzer would spend all its time in reaching the true limits. */
+#ifdef IS_FUZZED
+#define LIMIT_DIVISOR 512
+#else
+#define LIMIT_DIVISOR 1
+#endif
+
+#define MOST_STEPS ((size_t)50 * 1000 * 1000 / LIMIT_DIVISOR)
 #define DEEPEST_NESTING 400
-#define LONGEST_TEXT_BYTES (64 * MIB)
-#define MOST_MEMORY_BYTES (512 * MIB)
+#define LONGEST_TEXT_BYTES (64 * MIB / LIMIT_DIVISOR)
+#define MOST_MEMORY_BYTES (512 * MIB / LIMIT_DIVISOR)
 
 enum status jinja_spend(struct render *render, size_t steps)
 {
