@@ -78,7 +78,8 @@ thresholds:
     next_step: Read the Xid lines; reboot, and if it recurs have it reseated or replaced.
   gpu.recovery_action:
     max: 0
-    source: "NVML field 230: 1 reset, 2 reboot, 3 drain peer traffic, 4 drain and reset"
+    source: "NVML field 230: 1 reset, 2 reboot, 3 drain peer traffic, 4 drain and reset,
+      5 recover the IMEX domain, 6 reset the bus, 7 reboot the system"
     cause: The driver has marked the GPU as needing recovery.
     next_step: Do what nvidia-smi -q gives as its GPU Recovery Action, and run again.
   gpu.foreign_processes:
@@ -152,4 +153,5 @@ thresholds:
   nvlink.fabric_ready:
     min: 1
     if_unreadable: warn
-    source: "NVML: fabric state Completed, with status Success and bandwidth not degraded"
+    source: "NVML: fabric state Completed, with status Success, full bandwidth, healthy routes and a
+      correct configuration"

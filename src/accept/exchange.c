@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "device/fault.h"
+#include "probe/nccl_settings.h"
 #include "result/size.h"
 
 enum {
@@ -220,11 +222,13 @@ void exchange_keep_log(void)
     if (level == NULL || strcasecmp(level, "TRACE") != 0) {
         setenv("NCCL_DEBUG", "INFO", 1);
     }
-    const char *chosen = getenv("NCCL_DEBUG_SUBSYS");
-    if (chosen != NULL && *chosen != '^') {
-        setenv("NCCL_DEBUG_SUBSYS", path_format("%s,INIT", chosen).text, 1);
+    struct path chosen = nccl_setting("", "NCCL_DEBUG_SUBSYS");
+    if (chosen.text[0] == '^' && strcasestr(chosen.text, "INIT") != NULL) {
+        setenv("NCCL_DEBUG_SUBSYS", "INIT", 1);
+    } else if (chosen.text[0] != '^' && chosen.text[0] != '\0') {
+        setenv("NCCL_DEBUG_SUBSYS", path_format("%s,INIT", chosen.text).text, 1);
     }
-    unsetenv("NCCL_DEBUG_FILE");
+    setenv("NCCL_DEBUG_FILE", "", 1); /* unset, it would be taken from nccl.conf */
     setvbuf(stdout, NULL, _IOLBF, 0);
 }
 

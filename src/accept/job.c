@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "comm/placement.h"
+#include "probe/nccl_settings.h"
 
 static const struct {
     const char *key;
@@ -151,7 +152,8 @@ json_object *job_describe_placement(const struct job *job, const struct topology
             CPU_OR(&place->cpus, &place->cpus, &topology->cores[core].cpus);
         }
     }
-    placement_plan(topology, getenv("NCCL_IB_HCA"), places, job->target_count);
+    placement_plan(topology, nccl_setting(job->sysroot, "NCCL_IB_HCA").text, places,
+                   job->target_count);
     json_object *rows = json_object_new_array();
     for (size_t index = 0; index < job->target_count; index++) {
         json_object *row = json_append_object(rows);

@@ -13,11 +13,13 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "probe/nccl_settings.h"
 #include "probe/pci.h"
 #include "probe/perftest_log.h"
 
 enum {
     EXIT_NOT_FOUND = 127,
+    QUOTED_LINES = 4, /* it gives a cause, and then a line for each function that gives up */
 };
 
 #define POLL_S 0.01
@@ -45,14 +47,15 @@ static enum status start(struct strings *words, const cpu_set_t *cpus,
     char **arguments = memory_allocate(words->count + 1, sizeof *arguments);
     memcpy(arguments, words->items, words->count * sizeof *arguments);
     process->output = memfd_create("perftest", MFD_CLOEXEC);
-    process->pid = process->output >= 0 ? fork() : -1;
+    process->errors = memfd_create("perftest", MFD_CLOEXEC);
+    process->pid = process->output >= 0 && process->errors >= 0 ? fork() : -1;
     if (process->pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (cpus != NULL) {
             sched_setaffinity(0, sizeof *cpus, cpus);
         }
         dup2(process->output, STDOUT_FILENO);
-        dup2(process->output, STDERR_FILENO);
+        dup2(process->errors, STDERR_FILENO);
         execvp(arguments[0], arguments);
         _exit(EXIT_NOT_FOUND);
     }
@@ -63,7 +66,18 @@ static enum status start(struct strings *words, const cpu_set_t *cpus,
     return STATUS_OK;
 }
 
-/* Returns the exit status, or -1 if it had to be killed or died of a signal. */
+static void take_file(int descriptor, struct text *output)
+{
+    struct text contents = {0};
+    struct error ignored;
+    file_read(path_format("/proc/self/fd/%d", descriptor).text, 16 * MIB, &contents, &ignored);
+    text_append(output, text_string(&contents));
+    text_destroy(&contents);
+    close(descriptor);
+}
+
+/* Returns the exit status, or -1 if it had to be killed or died of a signal. Its errors go last:
+ * in one file they would come before the banner, which stays in a buffer until it exits. */
 static int finish(struct perftest_process *process, double patience_s, struct text *output)
 {
     double give_up_s = clock_now_s() + patience_s;
@@ -74,9 +88,8 @@ static int finish(struct perftest_process *process, double patience_s, struct te
         }
         clock_sleep_s(POLL_S);
     }
-    struct error ignored;
-    file_read(path_format("/proc/self/fd/%d", process->output).text, 16 * MIB, output, &ignored);
-    close(process->output);
+    take_file(process->output, output);
+    take_file(process->errors, output);
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
@@ -131,8 +144,7 @@ static struct strings command_for(const struct perftest_end *end)
                 end->port->number, end->tcp_port, test->size_bytes, end->message_count);
     text_append(&line, test->is_latency ? "" : " --report_gbits");
     uint64_t gid_index = 0;
-    const char *chosen_gid = getenv("NCCL_IB_GID_INDEX");
-    if (chosen_gid != NULL && number_parse_unsigned(chosen_gid, &gid_index)) {
+    if (number_parse_unsigned(nccl_setting(end->sysroot, "NCCL_IB_GID_INDEX").text, &gid_index)) {
         text_format(&line, " -x %zu", (size_t)gid_index);
     }
     if (test->uses_gpu_memory) {
@@ -169,9 +181,19 @@ static enum status explain_exit(int exit_status, const struct text *output, stru
     }
     struct strings lines = {0};
     strings_split(&lines, text_string(output), "\n");
-    const char *last = lines.count > 0 ? lines.items[lines.count - 1] : "nothing";
+    size_t first = lines.count;
+    while (first > 0 && lines.count - first < QUOTED_LINES &&
+           !string_starts_with(lines.items[first - 1], "-----")) {
+        first--;
+    }
+    struct text last = {0};
+    for (size_t index = first; index < lines.count; index++) {
+        text_separate(&last, " / ");
+        text_append(&last, lines.items[index]);
+    }
     error_format(error, "perftest %s, saying last: %s", exit_status < 0 ? "hung or died" : "failed",
-                 last);
+                 last.length > 0 ? last.data : "nothing");
+    text_destroy(&last);
     strings_destroy(&lines);
     return STATUS_DEVICE;
 }

@@ -30,7 +30,8 @@ struct perftest_end {
 
 struct perftest_process {
     pid_t pid;
-    int output; /* a file in memory */
+    int output; /* a file in memory, like the next */
+    int errors;
 };
 
 /* Fails with STATUS_MISSING if the program is not installed, and with STATUS_UNSUPPORTED if the

@@ -44,13 +44,18 @@ int placement_closeness(json_object *topology, const char *first_address,
                         shares_memory);
 }
 
+/* An entry is NAME[:PORT[:RAIL[:PLANE]]], and any but the first may be empty. */
 static bool entry_matches(const char *entry, bool is_exact, const char *port)
 {
     size_t entry_length = strcspn(entry, ":");
     size_t name_length = strcspn(port, ":");
     bool is_fitting = is_exact ? entry_length == name_length : entry_length <= name_length;
-    return is_fitting && strncmp(entry, port, entry_length) == 0 &&
-           (entry[entry_length] == '\0' || string_equal(entry + entry_length, port + name_length));
+    if (!is_fitting || strncmp(entry, port, entry_length) != 0) {
+        return false;
+    }
+    const char *wanted = entry + entry_length + (entry[entry_length] == ':');
+    const char *number = port + name_length + (port[name_length] == ':');
+    return strcspn(wanted, ":") == 0 || strtol(wanted, NULL, 10) == strtol(number, NULL, 10);
 }
 
 bool placement_allows_port(const char *choice, const char *port)

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/library.h"
 #include "base/memory.h"
+#include "probe/nccl_settings.h"
 
 #define SONAME "libhwloc.so.15" /* of every hwloc 2 */
 #define NCCL_DEFAULT_FILE "/var/run/nvidia-topologyd/virtualTopology.xml"
@@ -177,8 +178,8 @@ enum status topology_read(const char *xml_path, struct topology *topology, struc
 
 enum status topology_discover(struct topology *topology, struct error *error)
 {
-    const char *given = getenv("NCCL_TOPO_FILE");
-    const char *path = given != NULL ? given : NCCL_DEFAULT_FILE;
+    struct path given = nccl_setting("", "NCCL_TOPO_FILE");
+    const char *path = given.text[0] != '\0' ? given.text : NCCL_DEFAULT_FILE;
     TRY(topology_read(NULL, topology, error));
     return file_exists(path) ? topology_apply_nccl_file(topology, path, error) : STATUS_OK;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/library.h"
 #include "base/memory.h"
@@ -33,6 +34,7 @@ struct nvml {
     struct functions call;
     int gpu_count;
     char driver_version[80];
+    bool has_early_field_ids;
 };
 
 const struct clock_event clock_events[CLOCK_EVENT_COUNT] = {
@@ -151,6 +153,14 @@ static struct reading read_field(const struct nvml *nvml, handle gpu, const stru
     return ask_field(nvml, gpu, query->argument, 0);
 }
 
+/* Drivers 575 to 580.65 have these counters elsewhere, and power smoothing's settings here. */
+static struct reading read_slowdown(const struct nvml *nvml, handle gpu, const struct query *query)
+{
+    unsigned shift =
+        nvml->has_early_field_ids ? FIELD_SW_THERMAL_NS - FIELD_EARLY_SW_THERMAL_NS : 0;
+    return ask_field(nvml, gpu, query->argument - shift, 0);
+}
+
 static struct reading read_memory(const struct nvml *nvml, handle gpu, const struct query *query)
 {
     (void)query;
@@ -171,18 +181,29 @@ static struct reading link_counter(const struct nvml *nvml, handle gpu, const st
                                    unsigned link)
 {
     struct reading reading = ask_field(nvml, gpu, query->argument, link);
-    return reading.code == NVML_CODE_SUCCESS ? reading
-                                             : ask_field(nvml, gpu, query->alternative, link);
+    if (reading.code == NVML_CODE_SUCCESS) {
+        return reading;
+    }
+    struct reading newer = ask_field(nvml, gpu, query->alternative, link);
+    return nvml_code_means_unsupported(newer.code) ? reading : newer;
 }
 
-/* Links that a card does not have answer with an error. If all do, the first one's stands. */
+static bool is_link_active(const struct nvml *nvml, handle gpu, unsigned link)
+{
+    unsigned is_active = 0;
+    return nvml->call.link_state(gpu, link, &is_active) == NVML_CODE_SUCCESS && is_active == 1;
+}
+
+/* Links that a card does not have answer with an error. If all do, the first one's stands. A sum
+ * that lacks an active link's count would hide its errors, and is no reading. */
 static struct reading read_links(const struct nvml *nvml, handle gpu, const struct query *query)
 {
     struct reading total = {NAN, NVML_CODE_NOT_SUPPORTED};
     for (unsigned link = 0; link < MOST_NVLINKS; link++) {
         struct reading part = query->alternative != 0 ? link_counter(nvml, gpu, query, link)
                                                       : link_has_state(nvml, gpu, query, link);
-        if (nvml_code_means_lost(part.code)) {
+        bool has_failed = part.code != NVML_CODE_SUCCESS && !nvml_code_means_unsupported(part.code);
+        if (nvml_code_means_lost(part.code) || (has_failed && is_link_active(nvml, gpu, link))) {
             return part;
         }
         if (part.code == NVML_CODE_SUCCESS) {
@@ -209,6 +230,13 @@ static int ask_fabric(const struct nvml *nvml, handle gpu, struct nvml_fabric *f
     return code;
 }
 
+static bool is_fabric_healthy(unsigned health)
+{
+    return (health & FABRIC_BANDWIDTH_BITS) != FABRIC_BANDWIDTH_DEGRADED &&
+           (health & FABRIC_ROUTE_BITS) != FABRIC_ROUTE_UNHEALTHY &&
+           (health & FABRIC_CONFIGURATION_BITS) <= FABRIC_CONFIGURATION_CORRECT;
+}
+
 /* "Completed" says only that the attempt is over; its own code says whether it worked. */
 static struct reading read_fabric(const struct nvml *nvml, handle gpu, const struct query *query)
 {
@@ -219,8 +247,7 @@ static struct reading read_fabric(const struct nvml *nvml, handle gpu, const str
         code = NVML_CODE_NOT_SUPPORTED;
     }
     bool has_joined = fabric.state == FABRIC_COMPLETED && fabric.code == NVML_CODE_SUCCESS;
-    bool is_degraded = (fabric.health & FABRIC_BANDWIDTH_BITS) == FABRIC_BANDWIDTH_DEGRADED;
-    return answer(code, has_joined && !is_degraded);
+    return answer(code, has_joined && is_fabric_healthy(fabric.health));
 }
 
 static const struct query queries[GPU_NUMBER_COUNT] = {
@@ -236,9 +263,9 @@ static const struct query queries[GPU_NUMBER_COUNT] = {
     [GPU_MEMORY_MIB] = {read_memory, .divisor = MIB},
     [GPU_CLOCK_EVENTS] = {read_events, .symbol = "nvmlDeviceGetCurrentClocksEventReasons"},
     [GPU_POWER_CAP_S] = {read_field, .argument = FIELD_POWER_CAP_NS, .divisor = 1e9},
-    [GPU_SW_THERMAL_S] = {read_field, .argument = FIELD_SW_THERMAL_NS, .divisor = 1e9},
-    [GPU_HW_THERMAL_S] = {read_field, .argument = FIELD_HW_THERMAL_NS, .divisor = 1e9},
-    [GPU_POWER_BRAKE_S] = {read_field, .argument = FIELD_POWER_BRAKE_NS, .divisor = 1e9},
+    [GPU_SW_THERMAL_S] = {read_slowdown, .argument = FIELD_SW_THERMAL_NS, .divisor = 1e9},
+    [GPU_HW_THERMAL_S] = {read_slowdown, .argument = FIELD_HW_THERMAL_NS, .divisor = 1e9},
+    [GPU_POWER_BRAKE_S] = {read_slowdown, .argument = FIELD_POWER_BRAKE_NS, .divisor = 1e9},
     [GPU_ECC_ENABLED] = {read_mode, .symbol = "nvmlDeviceGetEccMode"},
     [GPU_ECC_CORRECTABLE] = {read_field, .argument = FIELD_ECC_CORRECTABLE},
     [GPU_ECC_UNCORRECTABLE] = {read_field, .argument = FIELD_ECC_UNCORRECTABLE},
@@ -359,7 +386,8 @@ static enum status find_functions(struct nvml *nvml, struct error *error)
     };
     for (size_t index = 0; index < COUNT_OF(required); index++) {
         if (!library_find(nvml->library, required[index].name, required[index].function)) {
-            return FAIL(error, STATUS_MISSING, "NVML lacks %s: the NVIDIA driver is too old",
+            return FAIL(error, STATUS_MISSING,
+                        "NVML lacks %s: the NVIDIA driver is too old; install 525 or later",
                         required[index].name);
         }
     }
@@ -368,6 +396,26 @@ static enum status find_functions(struct nvml *nvml, struct error *error)
     library_find(nvml->library, "nvmlDeviceGetGpuFabricInfo", &call->unversioned_fabric);
     library_find(nvml->library, "nvmlDeviceGetGspFirmwareVersion", &call->gsp_firmware);
     return STATUS_OK;
+}
+
+static const char *remedy_for_start(int code)
+{
+    switch (code) {
+    case NVML_CODE_DRIVER_NOT_LOADED:
+        return "; load the nvidia kernel module, or give this container the GPUs";
+    case NVML_CODE_DRIVER_MISMATCH:
+        return "; the driver was updated while its old kernel module was loaded, so reboot";
+    case NVML_CODE_NO_PERMISSION:
+        return "; this user must be able to open /dev/nvidiactl";
+    default:
+        return "";
+    }
+}
+
+/* 580.82 is the driver of CUDA 13.0's first update. */
+static bool has_early_field_ids(const char *driver_version)
+{
+    return strverscmp(driver_version, "575") >= 0 && strverscmp(driver_version, "580.82") < 0;
 }
 
 enum status nvml_open(struct nvml **nvml, struct error *error)
@@ -382,11 +430,12 @@ enum status nvml_open(struct nvml **nvml, struct error *error)
         code = opened.call.count(&count);
     }
     if (code != NVML_CODE_SUCCESS) {
-        return FAIL(error, STATUS_MISSING, "NVML does not start: %s",
-                    opened.call.error_string(code));
+        return FAIL(error, STATUS_MISSING, "NVML does not start: %s%s",
+                    opened.call.error_string(code), remedy_for_start(code));
     }
     opened.gpu_count = (int)count;
     opened.call.driver_version(opened.driver_version, sizeof opened.driver_version);
+    opened.has_early_field_ids = has_early_field_ids(opened.driver_version);
     *nvml = memory_allocate(1, sizeof **nvml);
     **nvml = opened;
     return STATUS_OK;
@@ -413,6 +462,12 @@ const char *nvml_driver_version(const struct nvml *nvml)
 bool nvml_code_means_lost(int code)
 {
     return code == NVML_CODE_GPU_LOST || code == NVML_CODE_RESET_REQUIRED;
+}
+
+bool nvml_code_means_unsupported(int code)
+{
+    return code == NVML_CODE_NOT_SUPPORTED || code == NVML_CODE_INVALID_ARGUMENT ||
+           code == NVML_CODE_FUNCTION_NOT_FOUND;
 }
 
 const char *nvml_describe_code(const struct nvml *nvml, int code)

@@ -49,7 +49,7 @@ enum gpu_number {
     GPU_NVLINKS_INACTIVE,
     GPU_NVLINK_RECOVERIES,
     GPU_NVLINK_ERRORS,
-    GPU_FABRIC_READY, /* 1 once the GPU has joined the NVSwitch fabric, at its full bandwidth */
+    GPU_FABRIC_READY, /* 1 once the GPU has joined the NVSwitch fabric, and finds it healthy */
     GPU_MIG_ENABLED,
     GPU_PERSISTENCE_ENABLED,
     GPU_VIRTUALIZATION,
@@ -92,6 +92,9 @@ const char *nvml_describe_code(const struct nvml *nvml, int code);
 
 /* Whether the code says that the GPU has fallen off the bus, or works no more until it is reset. */
 bool nvml_code_means_lost(int code);
+
+/* A card that lacks something, or a driver that does not know it, answers in one of these ways. */
+bool nvml_code_means_unsupported(int code);
 
 /* GPUs are numbered as nvidia-smi numbers them. This returns an NVML code. */
 int nvml_identify(const struct nvml *nvml, int gpu, struct gpu_identity *identity);

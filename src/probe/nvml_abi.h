@@ -10,10 +10,13 @@ enum nvml_code {
     NVML_CODE_SUCCESS = 0,
     NVML_CODE_INVALID_ARGUMENT = 2,
     NVML_CODE_NOT_SUPPORTED = 3,
+    NVML_CODE_NO_PERMISSION = 4,
     NVML_CODE_INSUFFICIENT_SIZE = 7,
+    NVML_CODE_DRIVER_NOT_LOADED = 9,
     NVML_CODE_FUNCTION_NOT_FOUND = 13,
     NVML_CODE_GPU_LOST = 15,
     NVML_CODE_RESET_REQUIRED = 16,
+    NVML_CODE_DRIVER_MISMATCH = 18,
 };
 
 enum nvml_field_id {
@@ -37,6 +40,10 @@ enum nvml_field_id {
     FIELD_SW_THERMAL_NS = 269,
     FIELD_HW_THERMAL_NS = 270,
     FIELD_POWER_BRAKE_NS = 271,
+
+    /* Where the last three start in the headers of CUDA 12.9 and of 13.0 before its first update.
+     */
+    FIELD_EARLY_SW_THERMAL_NS = 251,
 };
 
 enum nvml_value_type {
@@ -63,9 +70,17 @@ enum {
     SENSOR_GPU = 0,
     FABRIC_NOT_SUPPORTED = 0,
     FABRIC_COMPLETED = 3,
-    FABRIC_BANDWIDTH_BITS = 0x3, /* of the fabric's health */
-    FABRIC_BANDWIDTH_DEGRADED = 1,
     MOST_NVLINKS = 36,
+};
+
+/* Parts of the fabric's health. Each is 0 where the GPU does not say. */
+enum {
+    FABRIC_BANDWIDTH_BITS = 0x3,
+    FABRIC_BANDWIDTH_DEGRADED = 0x1,
+    FABRIC_ROUTE_BITS = 0x30,
+    FABRIC_ROUTE_UNHEALTHY = 0x10,
+    FABRIC_CONFIGURATION_BITS = 0xf00,
+    FABRIC_CONFIGURATION_CORRECT = 0x100, /* each higher value is a mistake */
 };
 
 struct nvml_field {

@@ -45,7 +45,8 @@ static const char *verb_of_title(const char *title)
 static bool is_title(const char *line)
 {
     return verb_of_title(line) != NULL &&
-           (contains(line, " BW Test") || contains(line, " Latency Test"));
+           (contains(line, " BW Test") || contains(line, " Latency Test") ||
+            contains(line, " Multicast Test"));
 }
 
 static bool is_header(const char *line)
@@ -53,23 +54,44 @@ static bool is_header(const char *line)
     return string_starts_with(line, "#bytes") && contains(line, "#iterations");
 }
 
-static bool is_failure(const char *line)
+/* A run that prints one of these never closes its table. */
+static bool is_early_failure(const char *line)
 {
-    static const char *const failures[] = {"Completion with error",
+    static const char *const failures[] = {"Parser function exited with Error",
+                                           "Unable to find the Infiniband/RoCE device",
+                                           "Couldn't get context for the device",
+                                           "Unable to init the socket connection",
+                                           "Unable to set up socket connection",
+                                           "Unable to perform rdma_client function",
+                                           "Unable to create RDMA_CM resources",
+                                           "Failed to negotiate parameters",
+                                           "Found Incompatibility issue with GID types",
+                                           "Couldn't create IB resources",
+                                           "Unable to Connect the HCA's",
+                                           "Failed to post receive recv_wqes",
+                                           "Problems with warm up",
+                                           "Completion with error",
                                            "Failed status ",
                                            "Failed to complete run_iter",
-                                           "Failed to exchange data between server and clients",
+                                           "Failed to sync between server and client",
+                                           "Error occurred in run_iter",
                                            "Error occurred while running infinitely",
-                                           "Error: BW ",
-                                           "Error: Msg rate",
-                                           "Unable to Connect the HCA's",
-                                           "Unable to find the Infiniband/RoCE device",
-                                           "Unable to init the socket connection",
-                                           "Unable to perform rdma_client function",
-                                           "Couldn't create IB resources",
-                                           "Couldn't get context for the device",
+                                           "Error occurred while running! aborting",
                                            NULL};
     return starts_with_any(line, failures);
+}
+
+/* After corrupt data under --data_validation, perftest prints a whole table and exits with 0. */
+static bool is_failure(const char *line)
+{
+    static const char *const failures[] = {"Failed to exchange data between server and clients",
+                                           "Error: BW ",
+                                           "Error: Msg rate",
+                                           "VALIDATION: FAILED (",
+                                           "VALIDATION: FAILED - ",
+                                           "VALIDATION: ERROR - ",
+                                           NULL};
+    return is_early_failure(line) || starts_with_any(line, failures);
 }
 
 bool perftest_line_is_distinctive(const char *line)
@@ -205,9 +227,11 @@ static struct perftest_run *open_run(const struct perftest_log *log)
     return run != NULL && !run->is_closed ? run : NULL;
 }
 
+/* In a redirected log, errors come before the banner of their own run, which is buffered. */
 static void read_failure(struct perftest_log *log, const char *line, size_t number)
 {
-    bool is_new = log->run_count == 0 || (open_run(log) == NULL && log->announced.verb[0] != '\0');
+    bool is_of_next_run = log->announced.verb[0] != '\0' || is_early_failure(line);
+    bool is_new = log->run_count == 0 || (open_run(log) == NULL && is_of_next_run);
     struct perftest_run *run = is_new ? start_run(log, number) : &log->runs[log->run_count - 1];
     if (run->failure[0] == '\0') {
         COPY_TEXT(run->failure, line);

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "comm/mesh_job.h"
+#include "probe/nccl_settings.h"
 #include "probe/sysfs.h"
 
 static bool is_on_gpu(const struct post *post)
@@ -59,7 +60,7 @@ static void move_to_place(struct roster *roster, const struct mesh *mesh,
             places[count++] = roster->posts[rank].place;
         }
     }
-    placement_plan(topology, getenv("NCCL_IB_HCA"), places, count);
+    placement_plan(topology, nccl_setting("", "NCCL_IB_HCA").text, places, count);
     struct place *own = &roster->posts[mesh_rank(mesh)].place;
     *own = places[node.index];
     free(places);

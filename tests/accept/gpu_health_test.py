@@ -26,6 +26,7 @@ GPUS = [f"gpu{index}" for index in range(8)]
 ECC_CORRECTABLE, ECC_UNCORRECTABLE = "FieldValues:3", "FieldValues:4"
 LIFETIME_CORRECTABLE, LIFETIME_UNCORRECTABLE = "FieldValues:5", "FieldValues:6"
 REPLAYS = "FieldValues:94"
+UNKNOWN_ERROR = {"code": 999}
 NO_LINKS = dict.fromkeys(link_states(0), NOT_SUPPORTED)
 
 
@@ -104,24 +105,29 @@ class NvLinkTest(GpuNodeTest):
         node.answer_once_loaded(2, {"FieldValues:163:9": 5})
         node.answer(3, {"FieldValues:162:0": NOT_SUPPORTED, "FieldValues:215:0": 0})
         node.answer_once_loaded(3, {"FieldValues:215:0": 1})
+        node.answer(4, {"FieldValues:162:5": UNKNOWN_ERROR})
+        node.answer(5, {"FieldValues:162:20": UNKNOWN_ERROR})  # a link that the card lacks
         run = self.accept(node)
         self.assert_findings(
             run,
             fail=on("gpu1", "nvlink.recoveries.new") + on("gpu3", "nvlink.recoveries.new"),
             warn=on("gpu2", "nvlink.errors.new"),
+            incomplete=on("gpu4", "nvlink.recoveries.new"),
         )
         self.assertEqual(run.value("nvlink.recoveries.new", "gpu1"), 3)
 
-    def test_fabric_must_be_completed_successful_and_not_degraded(self):
+    def test_fabric_must_be_completed_successful_and_healthy(self):
         node = Node()
         node.answer(1, {"GpuFabricInfoV": {"state": 3, "status": 999}})
         node.answer(2, {"GpuFabricInfoV": {"state": 2, "status": 0}})
         node.answer(3, {"GpuFabricInfoV": {"state": 3, "status": 0, "health": 1}})
-        node.answer(4, {"GpuFabricInfoV": {"state": 3, "status": 0, "health": 2}})
+        node.answer(4, {"GpuFabricInfoV": {"state": 3, "status": 0, "health": 0x1AA}})
+        node.answer(6, {"GpuFabricInfoV": {"state": 3, "status": 0, "health": 0x19A}})  # a route
+        node.answer(7, {"GpuFabricInfoV": {"state": 3, "status": 0, "health": 0x5AA}})  # few links
         node.answer(5, {"GpuFabricInfoV": NO_PERMISSION})
         self.assert_findings(
             self.accept(node),
-            fail=[("nvlink.fabric_ready", gpu) for gpu in ("gpu1", "gpu2", "gpu3")],
+            fail=[("nvlink.fabric_ready", f"gpu{index}") for index in (1, 2, 3, 6, 7)],
             incomplete=on("gpu5", "nvlink.fabric_ready"),
         )
 
@@ -135,6 +141,16 @@ class NvLinkTest(GpuNodeTest):
             run, fail=on("gpu1", "nvlink.fabric_ready") + on("gpu2", "clock_event.hw_slowdown")
         )
         self.assertEqual(run.value("gpu.temperature", "gpu0"), 37)
+
+    def test_slowdowns_are_counted_in_the_fields_of_the_drivers_own_header(self):
+        for driver, counter, other in (("575.57.08", 252, 270), ("580.105.08", 270, 252)):
+            node = Node()
+            for recording in node.acts.values():
+                recording["driver"] = driver
+            for gpu, field in enumerate((counter, other)):
+                node.answer(gpu, {f"FieldValues:{field}": {"per_second": 1e8}})
+            run = self.accept(node, only="health")
+            self.assert_findings(run, fail=on("gpu0", "clock_event.hw_thermal"))
 
 
 class MemoryHealthTest(GpuNodeTest):

@@ -54,6 +54,11 @@ class RdmaTest(ClusterTest):
         )
         self.assertEqual(run.value("rdma.write.bandwidth", "mlx5_1:1"), 390)
 
+    def test_the_gid_is_the_one_that_nccl_would_use(self):
+        self.install_perftest()
+        self.loop_back(port(0) | {"etc/nccl.conf": "NCCL_IB_GID_INDEX=3\n"}, 0, level="quick")
+        self.assertEqual([" -x 3" in call for call in self.perftest_calls()], [True, True])
+
     def test_ports_without_perftest_are_no_pass(self):
         self.environment["PATH"] = str(self.folder)
         self.assertIn("install perftest", self.loop_back(port(0), 3).gate("check.rdma")["reason"])

@@ -65,6 +65,19 @@ class Perftest(NodeTest):
         self.assert_incomplete(" Couldn't get context for the device\n", "context")
         self.assert_incomplete(WAITING, "no client")
         self.assert_incomplete(perftest() + WAITING, "no client")
+        self.assert_incomplete(" Failed to negotiate parameters\n", "negotiate")
+
+    def test_corrupt_data_is_no_pass_though_the_table_is_whole(self):
+        self.load(perftest() + "VALIDATION: PASSED (CLIENT) - 9 chunks, 9 bytes\n", status=0)
+        verdict = "VALIDATION: FAILED (CLIENT) - 3 error(s), first at QP 0, Chunk 7, Offset 64\n"
+        self.assert_incomplete(perftest() + verdict, "3 error(s)")
+
+    def test_an_error_that_overtakes_its_banner_is_not_held_against_the_port_before(self):
+        failed = " Unable to Connect the HCA's through the link\n"
+        failed += logs.perftest_head("RDMA_Write BW Test", "mlx5_1", ends=(3, 4))
+        run = self.assert_incomplete(ibstat(400, 400) + perftest() + failed, "Unable to Connect")
+        subjects = {subject.split("/")[-1] for _, subject in self.alarms(run)}
+        self.assertEqual(subjects & {"mlx5_0:1", "mlx5_1:1"}, {"mlx5_1:1"})
 
 
 class Inventories(NodeTest):

@@ -7,7 +7,12 @@
 
 #include <nvml.h>
 
-#include "probe/nvml_abi.h"
+#include "probe/nvml.h"
+
+#define HEALTH_BITS(part)                                                                          \
+    (NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_##part << NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_##part)
+#define HEALTH_VALUE(part, value)                                                                  \
+    (NVML_GPU_FABRIC_HEALTH_MASK_##part##_##value << NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_##part)
 
 #define assert_same_member(ours, member, theirs, their_member)                                     \
     do {                                                                                           \
@@ -23,6 +28,9 @@ TEST(return_codes_agree)
     assert_int_equal(NVML_CODE_NOT_SUPPORTED, NVML_ERROR_NOT_SUPPORTED);
     assert_int_equal(NVML_CODE_INSUFFICIENT_SIZE, NVML_ERROR_INSUFFICIENT_SIZE);
     assert_int_equal(NVML_CODE_FUNCTION_NOT_FOUND, NVML_ERROR_FUNCTION_NOT_FOUND);
+    assert_int_equal(NVML_CODE_NO_PERMISSION, NVML_ERROR_NO_PERMISSION);
+    assert_int_equal(NVML_CODE_DRIVER_NOT_LOADED, NVML_ERROR_DRIVER_NOT_LOADED);
+    assert_int_equal(NVML_CODE_DRIVER_MISMATCH, NVML_ERROR_LIB_RM_VERSION_MISMATCH);
     assert_int_equal(NVML_CODE_GPU_LOST, NVML_ERROR_GPU_IS_LOST);
     assert_int_equal(NVML_CODE_RESET_REQUIRED, NVML_ERROR_RESET_REQUIRED);
 }
@@ -77,12 +85,26 @@ TEST(clock_events_and_selectors_agree)
 
 TEST(fabric_states_agree)
 {
-    const int shift = NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_DEGRADED_BW;
     assert_int_equal(FABRIC_NOT_SUPPORTED, NVML_GPU_FABRIC_STATE_NOT_SUPPORTED);
     assert_int_equal(FABRIC_COMPLETED, NVML_GPU_FABRIC_STATE_COMPLETED);
-    assert_int_equal(FABRIC_BANDWIDTH_BITS, NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_DEGRADED_BW << shift);
-    assert_int_equal(FABRIC_BANDWIDTH_DEGRADED,
-                     NVML_GPU_FABRIC_HEALTH_MASK_DEGRADED_BW_TRUE << shift);
+    assert_int_equal(FABRIC_BANDWIDTH_BITS, HEALTH_BITS(DEGRADED_BW));
+    assert_int_equal(FABRIC_BANDWIDTH_DEGRADED, HEALTH_VALUE(DEGRADED_BW, TRUE));
+    assert_int_equal(FABRIC_ROUTE_BITS, HEALTH_BITS(ROUTE_UNHEALTHY));
+    assert_int_equal(FABRIC_ROUTE_UNHEALTHY, HEALTH_VALUE(ROUTE_UNHEALTHY, TRUE));
+    assert_int_equal(FABRIC_CONFIGURATION_BITS, HEALTH_BITS(INCORRECT_CONFIGURATION));
+    assert_int_equal(FABRIC_CONFIGURATION_CORRECT, HEALTH_VALUE(INCORRECT_CONFIGURATION, NONE));
+}
+
+/* A smaller buffer would be refused, and GSP's, which goes without a size, overrun. */
+TEST(buffers_hold_the_longest_answers)
+{
+    struct gpu_identity identity;
+    assert_true(sizeof identity.name >= NVML_DEVICE_NAME_V2_BUFFER_SIZE);
+    assert_true(sizeof identity.uuid >= NVML_DEVICE_UUID_V2_BUFFER_SIZE);
+    assert_true(sizeof identity.serial >= NVML_DEVICE_SERIAL_BUFFER_SIZE);
+    assert_true(sizeof identity.vbios >= NVML_DEVICE_VBIOS_VERSION_BUFFER_SIZE);
+    assert_true(sizeof identity.inforom >= NVML_DEVICE_INFOROM_VERSION_BUFFER_SIZE);
+    assert_true(sizeof identity.gsp_firmware >= NVML_GSP_FIRMWARE_VERSION_BUF_SIZE);
 }
 
 TEST(plain_layouts_agree)
@@ -119,13 +141,10 @@ TEST(versioned_layouts_agree)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(return_codes_agree),
-        cmocka_unit_test(field_ids_agree),
-        cmocka_unit_test(value_types_agree),
-        cmocka_unit_test(clock_events_and_selectors_agree),
-        cmocka_unit_test(fabric_states_agree),
-        cmocka_unit_test(plain_layouts_agree),
-        cmocka_unit_test(versioned_layouts_agree),
+        cmocka_unit_test(return_codes_agree),  cmocka_unit_test(field_ids_agree),
+        cmocka_unit_test(value_types_agree),   cmocka_unit_test(clock_events_and_selectors_agree),
+        cmocka_unit_test(fabric_states_agree), cmocka_unit_test(buffers_hold_the_longest_answers),
+        cmocka_unit_test(plain_layouts_agree), cmocka_unit_test(versioned_layouts_agree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -51,7 +51,10 @@ def main():
     for name, contents in scene.get("write", {}).items():
         Path(name).write_text(contents)
     if any(end in scene.get("broken", []) for end in ends):
-        print("Failed to modify QP 306 to RTR")
+        # Its errors are not buffered, and its banner is.
+        print("Failed to modify QP 306 to RTR", file=sys.stderr, flush=True)
+        print(" Unable to Connect the HCA's through the link", file=sys.stderr, flush=True)
+        print(RULE, "                    RDMA_Write BW Test", RULE, sep="\n")
         return 1
     if program in scene.get("logs", {}):
         print(Path(scene["logs"][program]).read_text())

@@ -80,13 +80,10 @@ static int code_of(json_object *reading)
     return json_object_get_int(json_get(reading, "code"));
 }
 
-/* An older driver answers a field or function that it does not know in one of these ways. */
 static bool is_unsupported(struct pair pair)
 {
     int code = code_of(pair.before);
-    bool is_refusal = code == NVML_CODE_NOT_SUPPORTED || code == NVML_CODE_INVALID_ARGUMENT ||
-                      code == NVML_CODE_FUNCTION_NOT_FOUND;
-    return is_refusal && code_of(pair.after) == code;
+    return nvml_code_means_unsupported(code) && code_of(pair.after) == code;
 }
 
 static struct measurement compare(const char *name, const char *subject, struct pair pair,

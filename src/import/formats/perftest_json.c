@@ -47,6 +47,7 @@ static void read_test(struct reader *reader, const char *text)
     snprintf(run.device, sizeof run.device, "%.63s",
              scan_until(value_of(text, "Device"), "\",").text);
     run.uses_gpu_memory = scan_index(value_of(text, "cuda_device")) >= 0 ||
+                          scan_index(value_of(text, "musa_device")) >= 0 ||
                           scan_prefix(value_of(text, "Use_ROCm_memory"), "ON") != NULL;
     double size = scan_number(value_of(text, "MsgSize"));
     struct perftest_row row = {{
