@@ -5,12 +5,14 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <math.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/durable.h"
 #include "base/memory.h"
 
 struct path path_format(const char *format, ...)
@@ -147,7 +149,9 @@ enum status file_write_all(int descriptor, const char *name, const void *bytes, 
     size_t done = 0;
     while (done < size) {
         ssize_t written = write(descriptor, (const char *)bytes + done, size - done);
-        if (written < 0 && errno != EINTR) {
+        if (written < 0 && errno == EAGAIN) { /* a pipe that its other user made non-blocking */
+            poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
+        } else if (written < 0 && errno != EINTR) {
             return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot write %s", name);
         }
         done += written > 0 ? (size_t)written : 0;
@@ -157,8 +161,9 @@ enum status file_write_all(int descriptor, const char *name, const void *bytes, 
 
 enum status file_write_atomic(const char *path, const void *bytes, size_t size, struct error *error)
 {
-    struct path partial = path_format("%s.partial", path);
-    int descriptor = open(partial.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    struct path partial = path_format("%s" PARTIAL_SUFFIX, path);
+    unlink(partial.text); /* so that no other writer's bytes can mix with these */
+    int descriptor = open(partial.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor < 0) {
         return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot write %s", path);
     }
@@ -187,7 +192,9 @@ static enum status copy_contents(FILE *source, const char *from, const char *to,
         status = ferror(source) ? FAIL_ERRNO(error, STATUS_BAD_INPUT, "cannot read %s", from)
                                 : file_write_all(target, to, block, size, error);
     }
-    close(target);
+    if (close(target) != 0 && status == STATUS_OK) {
+        status = FAIL_ERRNO(error, STATUS_SYSTEM, "cannot write %s", to);
+    }
     return status;
 }
 
@@ -283,27 +290,32 @@ void folder_remove(const char *path)
     nftw(path, remove_entry, most_descriptors, FTW_DEPTH | FTW_PHYS);
 }
 
-static void flush_folder(const char *path)
+/* Leaves the older folder under the draft's name. Network file systems cannot exchange two names in
+ * one step, so there it has a third for a moment. */
+static bool exchange(const char *draft, const char *path)
 {
-    int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor >= 0) {
-        fsync(descriptor);
-        close(descriptor);
+    if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) == 0) {
+        return true;
     }
+    struct path aside = path_format("%s.replaced" PARTIAL_SUFFIX, path);
+    folder_remove(aside.text);
+    if (rename(path, aside.text) != 0) {
+        return false;
+    }
+    bool is_placed = rename(draft, path) == 0;
+    int cause = errno;
+    rename(aside.text, is_placed ? draft : path);
+    errno = cause;
+    return is_placed;
 }
 
 enum status folder_commit(const char *draft, const char *path, struct error *error)
 {
-    struct path replaced = path_format("%s.replaced", path);
-    flush_folder(draft);
-    if (file_exists(path)) {
-        folder_remove(replaced.text);
-        rename(path, replaced.text);
-    }
-    if (rename(draft, path) != 0) {
+    TRY(durable_flush_tree(draft, error));
+    if (!(file_exists(path) ? exchange(draft, path) : rename(draft, path) == 0)) {
         return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot rename %s to %s", draft, path);
     }
-    flush_folder(path_parent(path).text);
-    folder_remove(replaced.text);
+    TRY(durable_flush(path_parent(path).text, error));
+    folder_remove(draft);
     return STATUS_OK;
 }

@@ -59,7 +59,7 @@ static enum status publish_plan(struct invocation *invocation, const struct spec
     struct run_folder folder;
     plan_fill(invocation->record, &cluster);
     record_judge(invocation->record, spec, NULL);
-    enum status status = run_folder_claim(invocation->output.out, "ceiling", &folder, error);
+    enum status status = run_folder_draft(invocation->output.out, "ceiling", &folder, error);
     if (status == STATUS_OK) {
         status = spec_store(spec, folder.path.text, invocation->record, error);
     }

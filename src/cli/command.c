@@ -60,11 +60,21 @@ enum status invocation_show(struct invocation *invocation, const char *folder, s
     return print_and_destroy(&text, error);
 }
 
+/* What was measured is shown even if it cannot be stored. */
 enum status invocation_finish(struct invocation *invocation, const struct run_folder *folder,
                               struct error *error)
 {
-    TRY(publish(invocation->record, folder->path.text, error));
-    return invocation_show(invocation, folder->path.text, error);
+    enum status status = publish(invocation->record, folder->path.text, error);
+    if (status == STATUS_OK) {
+        status = run_folder_commit(folder, error);
+    }
+    if (status == STATUS_OK) {
+        return invocation_show(invocation, draft_destination_of(folder->path.text).text, error);
+    }
+    struct error unprinted;
+    invocation_show(invocation, NULL, &unprinted);
+    error_prefix(error, "the result was not saved whole");
+    return status;
 }
 
 enum status invocation_conclude(struct invocation *invocation, const struct spec *spec,

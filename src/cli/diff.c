@@ -37,7 +37,7 @@ static enum status run(struct invocation *invocation, struct error *error)
     struct run_folder folder = {.lock = -1};
     enum status status = compare(invocation, sides, error);
     if (status == STATUS_OK) {
-        status = run_folder_claim(invocation->output.out, "diff", &folder, error);
+        status = run_folder_draft(invocation->output.out, "diff", &folder, error);
     }
     if (status == STATUS_OK) {
         status = invocation_finish(invocation, &folder, error);

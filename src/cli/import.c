@@ -42,7 +42,7 @@ static enum status run(struct invocation *invocation, struct error *error)
     struct run_folder folder;
     TRY(invocation_describe(invocation, error));
     TRY(spec_load(settings->spec, &spec, error));
-    enum status status = run_folder_claim(invocation->output.out, "import", &folder, error);
+    enum status status = run_folder_draft(invocation->output.out, "import", &folder, error);
     if (status == STATUS_OK) {
         status = import_and_judge(invocation, spec, &folder, error);
     }

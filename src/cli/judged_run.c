@@ -12,19 +12,33 @@ static enum status fill_and_conclude(struct invocation *invocation, struct judge
     return invocation_conclude(invocation, spec, folder, started_s, error);
 }
 
-enum status judged_run(struct invocation *invocation, struct judged_run run, struct error *error)
+static enum status carry_out(struct invocation *invocation, struct judged_run run, bool is_in_place,
+                             struct error *error)
 {
     struct spec *spec = NULL;
     struct run_folder folder = {.lock = -1};
     TRY(invocation_describe(invocation, error));
     TRY(spec_load(run.spec_path, &spec, error));
-    enum status status = run_folder_claim(invocation->output.out, run.name, &folder, error);
+    const char *out = invocation->output.out;
+    enum status status = is_in_place ? run_folder_claim(out, run.name, &folder, error)
+                                     : run_folder_draft(out, run.name, &folder, error);
     if (status == STATUS_OK) {
         status = fill_and_conclude(invocation, run, spec, &folder, error);
     }
     run_folder_release(&folder);
     spec_destroy(spec);
     return status;
+}
+
+enum status judged_run(struct invocation *invocation, struct judged_run run, struct error *error)
+{
+    return carry_out(invocation, run, false, error);
+}
+
+enum status judged_run_in_place(struct invocation *invocation, struct judged_run run,
+                                struct error *error)
+{
+    return carry_out(invocation, run, true, error);
 }
 
 enum status refuse_zero_counts(const struct invocation *invocation, struct error *error)

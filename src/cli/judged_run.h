@@ -9,7 +9,12 @@ struct judged_run {
     enum status (*fill)(struct invocation *invocation, const char *folder, struct error *error);
 };
 
+/* The folder's files appear when the run has finished, and else not at all. */
 enum status judged_run(struct invocation *invocation, struct judged_run run, struct error *error);
+
+/* For a run whose files are worth keeping however it ends. */
+enum status judged_run_in_place(struct invocation *invocation, struct judged_run run,
+                                struct error *error);
 
 /* For a command none of whose counts may be zero. */
 enum status refuse_zero_counts(const struct invocation *invocation, struct error *error);

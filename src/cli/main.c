@@ -209,5 +209,8 @@ int main(int argument_count, char **arguments)
     text_append_printable(&message, error.message);
     fprintf(stderr, "assay: %s\n", text_string(&message));
     text_destroy(&message);
-    return status == STATUS_BAD_INPUT ? EXIT_USAGE : EXIT_INCOMPLETE;
+    if (status == STATUS_BAD_INPUT) {
+        return EXIT_USAGE;
+    }
+    return exit_status == EXIT_FAILED ? EXIT_FAILED : EXIT_INCOMPLETE;
 }

@@ -109,7 +109,7 @@ static enum status run(struct invocation *invocation, struct error *error)
     struct run_folder folder = {.lock = -1};
     TRY(invocation_describe(invocation, error));
     TRY(spec_load(settings->spec, &spec, error));
-    enum status status = run_folder_claim(invocation->output.out, "mt-bleu", &folder, error);
+    enum status status = run_folder_draft(invocation->output.out, "mt-bleu", &folder, error);
     if (status == STATUS_OK) {
         status = measure(invocation, spec, &folder, error);
     }

@@ -8,7 +8,7 @@ enum status stored_runs_republish(struct invocation *invocation,
     enum status status = run_set_open(&invocation->parsed.operands, &set, error);
     if (status == STATUS_OK) {
         status =
-            run_folder_claim(invocation->output.out, invocation->command->name, &folder, error);
+            run_folder_draft(invocation->output.out, invocation->command->name, &folder, error);
     }
     if (status == STATUS_OK) {
         status = run_set_combine(&set, combination, folder.path.text, invocation->record, error);

@@ -68,8 +68,8 @@ static enum status run(struct invocation *invocation, struct error *error)
     if (settings->replay.most_length == 0) {
         return FAIL(error, STATUS_BAD_INPUT, "--max-model-len must be above 0");
     }
-    return judged_run(invocation, (struct judged_run){"trace-replay", settings->spec, replay},
-                      error);
+    return judged_run_in_place(invocation,
+                               (struct judged_run){"trace-replay", settings->spec, replay}, error);
 }
 
 const struct command trace_replay_command = {

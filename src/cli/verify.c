@@ -15,8 +15,10 @@ static enum status run(struct invocation *invocation, struct error *error)
         return invocation_show(invocation, NULL, error);
     }
     struct run_folder folder;
-    TRY(run_folder_claim(invocation->output.out, "verify", &folder, error));
-    enum status status = invocation_finish(invocation, &folder, error);
+    enum status status = run_folder_draft(invocation->output.out, "verify", &folder, error);
+    if (status == STATUS_OK) {
+        status = invocation_finish(invocation, &folder, error);
+    }
     run_folder_release(&folder);
     return status;
 }

@@ -66,6 +66,9 @@ static void add_folder(struct importer *importer, const char *folder, const char
         intake_lose(importer->intake, folder, problem.message);
     }
     for (size_t index = 0; index < names.count; index++) {
+        if (draft_is_hideout(names.items[index])) {
+            continue; /* this very import, perhaps */
+        }
         char *path = string_copy(path_join(folder, names.items[index]).text);
         char *short_path = string_format("%s/%s", short_folder, names.items[index]);
         struct stat information;

@@ -3,13 +3,14 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/draft.h"
 #include "base/memory.h"
 #include "report/delivery.h"
 #include "report/publish.h"
@@ -164,31 +165,19 @@ static enum status write_paperwork(const struct run_set *set, const struct recor
     return status;
 }
 
-static enum status build(struct run_set *set, const char *staging, const char *path,
+static enum status build(struct run_set *set, const struct draft *draft, const char *path,
                          struct record *record, struct text *summary, struct error *error)
 {
     struct path top = top_folder_name(path);
-    struct path folder = path_join(staging, "contents");
-    struct path packed = path_join(staging, "bundle.tar.gz");
+    struct path folder = path_join(draft->hideout.text, "contents");
+    struct path packed = path_join(draft->files.text, path_name(path));
     TRY(folder_create(folder.text, error));
     TRY(run_set_combine(set, &(struct combination){.nests = true}, folder.text, record, error));
     TRY(publish(record, folder.text, error));
     TRY(write_paperwork(set, record, folder.text, top.text, summary, error));
     TRY(checksums_seal_folder(folder.text, error));
     TRY(pack(folder.text, top.text, packed.text, error));
-    if (rename(packed.text, path) != 0) {
-        return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot write %s", path);
-    }
-    return STATUS_OK;
-}
-
-static int remove_entry(const char *path, const struct stat *information, int kind,
-                        struct FTW *place)
-{
-    (void)information;
-    (void)kind;
-    (void)place;
-    return remove(path);
+    return draft_commit(draft, NULL, error);
 }
 
 enum status bundle_write(struct run_set *set, const char *path, struct record *record,
@@ -197,6 +186,7 @@ enum status bundle_write(struct run_set *set, const char *path, struct record *r
     if (!string_ends_with(path, ".tar.gz") && !string_ends_with(path, ".tgz")) {
         return FAIL(error, STATUS_BAD_INPUT, "--out names the bundle, so it must end in .tar.gz");
     }
+    draft_sweep(path_parent(path).text);
     if (file_exists(path)) {
         return FAIL(error, STATUS_BAD_INPUT, "%s exists, and assay overwrites nothing", path);
     }
@@ -207,12 +197,11 @@ enum status bundle_write(struct run_set *set, const char *path, struct record *r
         }
     }
     TRY(folder_create(path_parent(path).text, error));
-    struct path staging = path_format("%s.XXXXXX", path);
-    if (mkdtemp(staging.text) == NULL) {
-        return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot write beside %s", path);
+    struct draft draft = {0};
+    enum status status = draft_open(path_parent(path).text, &draft, error);
+    if (status == STATUS_OK) {
+        status = build(set, &draft, path, record, summary, error);
     }
-    enum status status = build(set, staging.text, path, record, summary, error);
-    const int most_open_folders = 16;
-    nftw(staging.text, remove_entry, most_open_folders, FTW_DEPTH | FTW_PHYS);
+    draft_close(&draft);
     return status;
 }

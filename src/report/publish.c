@@ -1,21 +1,34 @@
 #include "report/publish.h"
 
 #include "base/csv.h"
+#include "base/durable.h"
 #include "base/number.h"
 #include "report/document.h"
 #include "result/checksums.h"
+#include "result/journal.h"
 #include "result/record_json.h"
 #include "result/run_folder.h"
+#include <stdio.h>
 
 #define MARKDOWN_FILE "report.md"
 #define HTML_FILE "report.html"
 #define CSV_FILE "measurements.csv"
 
+static const char *const published_files[] = {RESULT_FILE, MARKDOWN_FILE,  HTML_FILE,
+                                              CSV_FILE,    CHECKSUMS_FILE, NULL};
+
 bool is_published_file(const char *path)
 {
-    static const char *const names[] = {RESULT_FILE, MARKDOWN_FILE,  HTML_FILE,
-                                        CSV_FILE,    CHECKSUMS_FILE, NULL};
-    return string_index(names, path) >= 0;
+    return string_index(published_files, path) >= 0;
+}
+
+void publish_withdraw(const char *folder)
+{
+    remove(path_join(folder, JOURNAL_FILE).text);
+    for (const char *const *name = published_files; *name != NULL; name++) {
+        remove(path_join(folder, *name).text);
+    }
+    durable_tidy(folder);
 }
 
 static enum status write_and_destroy(const char *folder, const char *name, struct text *contents,

@@ -24,7 +24,39 @@ void checksums_destroy(struct checksums *checksums)
     *checksums = (struct checksums){0};
 }
 
-enum status checksums_of_folder(const char *folder, struct checksums *checksums,
+static bool is_earlier(struct timespec one, struct timespec other)
+{
+    return one.tv_sec != other.tv_sec ? one.tv_sec < other.tv_sec : one.tv_nsec < other.tv_nsec;
+}
+
+/* A checkpoint lists the digests that were taken as it was written. They hold for any of its files
+ * that has not been written to since; if the disk has changed one, verifying shows that. */
+static bool recall_digest(const char *path, struct timespec written, struct digest *digest)
+{
+    struct path checkpoint = path_parent(path);
+    struct path listing_path = path_join(checkpoint.text, CHECKSUMS_FILE);
+    struct stat information;
+    if (!string_equal(path_name(path_parent(checkpoint.text).text), CHECKPOINTS_FOLDER) ||
+        stat(listing_path.text, &information) != 0 || !is_earlier(written, information.st_mtim)) {
+        return false;
+    }
+    struct text listing = {0};
+    struct checksums listed = {0};
+    struct error unusable;
+    if (file_read(listing_path.text, GIB, &listing, &unusable) == STATUS_OK) {
+        checksums_parse(listing_path.text, text_string(&listing), &listed, &unusable);
+    }
+    for (size_t index = 0; index < listed.count; index++) {
+        if (string_equal(listed.items[index].path, path_name(path))) {
+            *digest = listed.items[index].digest;
+        }
+    }
+    checksums_destroy(&listed);
+    text_destroy(&listing);
+    return *digest->hex != '\0';
+}
+
+static enum status list_digests(const char *folder, bool may_recall, struct checksums *checksums,
                                 struct error *error)
 {
     struct strings files = {0};
@@ -36,13 +68,20 @@ enum status checksums_of_folder(const char *folder, struct checksums *checksums,
         struct path path = path_join(folder, files.items[index]);
         struct digest digest = {""};
         struct stat information;
-        if (lstat(path.text, &information) == 0 && S_ISREG(information.st_mode)) {
+        if (lstat(path.text, &information) == 0 && S_ISREG(information.st_mode) &&
+            !(may_recall && recall_digest(path.text, information.st_mtim, &digest))) {
             status = digest_file(path.text, &digest, error);
         }
         checksums_add(checksums, files.items[index], digest);
     }
     strings_destroy(&files);
     return status;
+}
+
+enum status checksums_of_folder(const char *folder, struct checksums *checksums,
+                                struct error *error)
+{
+    return list_digests(folder, false, checksums, error);
 }
 
 /* A name with a backslash or a line break is escaped, and its line starts with a backslash. */
@@ -126,7 +165,7 @@ enum status checksums_seal_folder(const char *folder, struct error *error)
 {
     struct checksums checksums = {0};
     struct text listing = {0};
-    enum status status = checksums_of_folder(folder, &checksums, error);
+    enum status status = list_digests(folder, true, &checksums, error);
     if (status == STATUS_OK) {
         checksums_format(&checksums, &listing);
         struct path path = path_join(folder, CHECKSUMS_FILE);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #define CHECKSUMS_FILE "SHA256SUMS"
+#define CHECKPOINTS_FOLDER "checkpoints" /* each folder in it has a SHA256SUMS of its own */
 
 struct checksum {
     char *path;
@@ -30,7 +31,7 @@ void checksums_format(const struct checksums *checksums, struct text *listing);
 enum status checksums_parse(const char *name, const char *listing, struct checksums *checksums,
                             struct error *error);
 
-/* Writes the folder's SHA256SUMS. */
+/* Writes the folder's SHA256SUMS. Checkpoints are not read again for it. */
 enum status checksums_seal_folder(const char *folder, struct error *error);
 
 /* Start it as `{0}`. */

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/append.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "result/record_json.h"
@@ -33,7 +34,7 @@ static enum status write_line(struct journal *journal, json_object *fragment, st
 {
     char *line = string_format("%s\n", json_to_line(fragment));
     enum status status =
-        file_write_all(journal->descriptor, journal->path.text, line, strlen(line), error);
+        append_whole(journal->descriptor, journal->path.text, line, strlen(line), error);
     free(line);
     return status;
 }

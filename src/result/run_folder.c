@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/durable.h"
 #include "result/checksums.h"
 #include "result/journal.h"
 #include "result/record_json.h"
@@ -36,35 +37,67 @@ static bool is_locked_elsewhere(int descriptor, int mode)
     return flock(descriptor, mode | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
-static enum status require_unused(const struct run_folder *folder, struct error *error)
+/* A run that was killed as it wrote its first file has left nothing worth keeping. */
+static enum status require_unused(const char *path, struct error *error)
 {
-    const char *path = folder->path.text;
+    static const char *const first_files[] = {SPEC_FILE PARTIAL_SUFFIX,
+                                              SETTINGS_FILE PARTIAL_SUFFIX, NULL};
     struct strings names = {0};
     enum status status = folder_list(path, &names, error);
-    if (status == STATUS_OK && names.count > 0) {
+    if (names.count == 1 && string_index(first_files, names.items[0]) >= 0) {
+        durable_tidy(path);
+    } else if (names.count == 1 && draft_is_hideout(names.items[0])) {
+        status = FAIL(error, STATUS_BAD_INPUT,
+                      "another run is writing to %s, or has left %s there; choose a new --out",
+                      path, names.items[0]);
+    } else if (names.count > 0) {
         status = FAIL(error, STATUS_BAD_INPUT,
                       "%s is not empty, and assay overwrites nothing; choose a new --out", path);
-    } else if (status == STATUS_OK && access(path, W_OK) != 0) {
-        status = FAIL_ERRNO(error, STATUS_SYSTEM, "cannot write to %s", path);
     }
     strings_destroy(&names);
     return status;
 }
 
-enum status run_folder_reopen(const char *path, struct run_folder *folder, struct error *error)
+static void unlock(struct run_folder *folder)
 {
-    folder->path = path_format("%s", path);
-    folder->lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    close(folder->lock);
+    folder->lock = -1;
+}
+
+static enum status lock(const char *path, struct run_folder *folder, struct error *error)
+{
+    *folder = (struct run_folder){.path = path_format("%s", path),
+                                  .lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
     if (folder->lock < 0) {
         return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot open %s", path);
     }
     if (is_locked_elsewhere(folder->lock, LOCK_EX)) {
-        close(folder->lock);
-        folder->lock = -1;
         return FAIL(error, STATUS_BAD_INPUT, "another run is writing to %s; choose a new --out",
                     path);
     }
+    draft_sweep(path);
     return STATUS_OK;
+}
+
+static enum status take(const char *path, bool must_be_unused, struct run_folder *folder,
+                        struct error *error)
+{
+    enum status status = lock(path, folder, error);
+    if (status == STATUS_OK && must_be_unused) {
+        status = require_unused(path, error);
+    }
+    if (status == STATUS_OK) {
+        status = durable_check_writable(path, error);
+    }
+    if (status != STATUS_OK && folder->lock >= 0) {
+        unlock(folder);
+    }
+    return status;
+}
+
+enum status run_folder_reopen(const char *path, struct run_folder *folder, struct error *error)
+{
+    return take(path, false, folder, error);
 }
 
 enum status run_folder_claim(const char *requested, const char *command, struct run_folder *folder,
@@ -74,21 +107,31 @@ enum status run_folder_claim(const char *requested, const char *command, struct 
     folder->lock = -1;
     TRY(requested != NULL ? folder_create(requested, error)
                           : create_default(command, &path, error));
-    TRY(run_folder_reopen(path.text, folder, error));
-    enum status status = require_unused(folder, error);
-    if (status != STATUS_OK) {
-        close(folder->lock);
-        folder->lock = -1;
-    }
-    return status;
+    return take(path.text, true, folder, error);
+}
+
+enum status run_folder_draft(const char *requested, const char *command, struct run_folder *folder,
+                             struct error *error)
+{
+    TRY(run_folder_claim(requested, command, folder, error));
+    TRY(draft_open(folder->path.text, &folder->draft, error));
+    folder->path = folder->draft.files;
+    return STATUS_OK;
+}
+
+enum status run_folder_commit(const struct run_folder *folder, struct error *error)
+{
+    return folder->draft.hideout.text[0] != '\0' ? draft_commit(&folder->draft, RESULT_FILE, error)
+                                                 : durable_flush_tree(folder->path.text, error);
 }
 
 void run_folder_release(struct run_folder *folder)
 {
     if (folder->lock >= 0) {
-        rmdir(folder->path.text); /* fails, as it should, unless the folder is empty */
-        close(folder->lock);
-        folder->lock = -1;
+        draft_close(&folder->draft);
+        /* This fails, as it should, unless the folder is empty. */
+        rmdir(draft_destination_of(folder->path.text).text);
+        unlock(folder);
     }
 }
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "tasks/corpus_scan.h"
@@ -33,13 +34,19 @@ static enum status open_store(struct corpus_store *store, const char *folder, st
 {
     store->name = string_format("the scratch file for tokens in %s", folder);
     TRY(folder_create(folder, error));
-    struct path path = path_join(folder, ".tokens-XXXXXX");
-    store->descriptor = mkostemp(path.text, O_CLOEXEC);
-    if (store->descriptor < 0) {
-        return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot create %s", store->name);
+
+    /* Closing the draft takes the file's name away, and a kill before that leaves only a draft. */
+    struct draft draft = {0};
+    enum status status = draft_open(folder, &draft, error);
+    if (status == STATUS_OK) {
+        struct path path = path_join(draft.files.text, "tokens");
+        store->descriptor = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     }
-    unlink(path.text);
-    return STATUS_OK;
+    if (status == STATUS_OK && store->descriptor < 0) {
+        status = FAIL_ERRNO(error, STATUS_SYSTEM, "cannot create %s", store->name);
+    }
+    draft_close(&draft);
+    return status;
 }
 
 static enum status flush(struct builder *builder, struct error *error)

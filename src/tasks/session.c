@@ -12,21 +12,6 @@
 #include "result/run_folder.h"
 #include "train/stop.h"
 
-/* Otherwise a resumed run that is killed would show the result of the one before it. */
-static void withdraw_result(const char *folder)
-{
-    struct strings names = {0};
-    struct error ignored;
-    folder_list(folder, &names, &ignored);
-    for (size_t index = 0; index < names.count; index++) {
-        if (is_published_file(names.items[index]) ||
-            string_equal(names.items[index], JOURNAL_FILE)) {
-            remove(path_join(folder, names.items[index]).text);
-        }
-    }
-    strings_destroy(&names);
-}
-
 static void show_placement(const struct record *record, struct progress *progress)
 {
     struct text table = {0};
@@ -47,14 +32,12 @@ static enum status train_and_export(const struct session *session, struct record
     return mesh_regroup(mesh, session->export(session->context, record, error), error);
 }
 
-static void note_checkpoint(const struct session *session, struct record *record)
+static struct path checkpoint_note(const struct session *session)
 {
     const struct loop *loop = session->loop;
-    if (loop->saved_step > 0) {
-        record_add_note(record, "%s is whole: %s goes on from it.",
-                        checkpoint_path(loop->save_folder, loop->saved_step).text,
-                        session->how_to_resume);
-    }
+    return path_format("%s is whole: %s goes on from it.",
+                       checkpoint_path(loop->save_folder, loop->saved_step).text,
+                       session->how_to_resume);
 }
 
 enum status session_run(const struct session *session, const struct spec *spec,
@@ -69,7 +52,7 @@ enum status session_run(const struct session *session, const struct spec *spec,
     record_add_check(record, &check);
     if (mesh_rank(loop->venue->mesh) == 0) {
         show_placement(record, loop->progress);
-        withdraw_result(loop->folder);
+        publish_withdraw(loop->folder);
         TRY(journal_create(loop->folder, record, &journal, error));
     }
 
@@ -81,17 +64,25 @@ enum status session_run(const struct session *session, const struct spec *spec,
         check.status = CHECK_INTERRUPTED;
         check.reason = loop->reason.message;
     }
-    if (check.status != CHECK_COMPLETED || loop->ending != LOOP_FINISHED) {
-        note_checkpoint(session, record);
+    if ((check.status != CHECK_COMPLETED || loop->ending != LOOP_FINISHED) &&
+        loop->saved_step > 0) {
+        record_add_note(record, "%s", checkpoint_note(session).text);
     }
     check.duration_s = round(10 * (clock_now_s() - started_s)) / 10;
     enum status status = journal != NULL ? journal_set_check(journal, &check, error) : STATUS_OK;
     journal_destroy(journal);
     progress_clear(loop->progress);
-    TRY(status);
-    return loop_report(loop,
-                       venue_peak_flops(loop->venue, spec, loop->workload->compute->precision),
-                       record, error);
+    if (status == STATUS_OK) {
+        double peak_flops = venue_peak_flops(loop->venue, spec, loop->workload->compute->precision);
+        status = loop_report(loop, peak_flops, record, error);
+    }
+    if (status != STATUS_OK && check.reason != NULL) {
+        progress_say(loop->progress, "Training ended early: %s.", check.reason);
+    }
+    if (status != STATUS_OK && loop->saved_step > 0) {
+        progress_say(loop->progress, "%s", checkpoint_note(session).text);
+    }
+    return status;
 }
 
 enum status session_rebuild(const struct loop *loop, const struct mishap *mishap,

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/draft.h"
 #include "base/memory.h"
 #include "base/number.h"
 #include "trace/figures.h"
@@ -219,7 +220,8 @@ static enum status write_samples(const struct pairing *pairing, const char *fold
         cap = trace->most_total_tokens > cap ? trace->most_total_tokens : cap;
     }
     if (cap > 0) {
-        record_add_note(record, "The paired traces are in %s/rho-*.", folder);
+        record_add_note(record, "The paired traces are in %s/rho-*.",
+                        draft_destination_of(folder).text);
     }
     if (cap > FRONTIER_DEFAULT_CAP) {
         record_add_note(record,

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "base/draft.h"
 #include "base/number.h"
 #include "trace/figures.h"
 #include "trace/row_writer.h"
@@ -163,6 +164,6 @@ enum status windows_write(const struct window windows[WINDOW_COUNT], bool are_sh
                  "rows with a length of zero or less");
     trace_figure(&figures, "window.shortened", are_shortened, NULL, NULL);
     record_add_note(record, "The windows are %s and %s, in %s.", windows[0].file, windows[1].file,
-                    folder);
+                    draft_destination_of(folder).text);
     return json_write_file(path_join(folder, WINDOW_MANIFEST).text, manifest, error);
 }

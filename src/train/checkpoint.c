@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/durable.h"
 #include "base/input.h"
 #include "base/memory.h"
 #include "base/number.h"
@@ -31,22 +32,23 @@ static bool read_step(const char *name, uint64_t *step)
            number_parse_unsigned(name + strlen(NAME_PREFIX), step);
 }
 
-/* Their paths, oldest first. */
-static struct strings list_checkpoints(const char *run_folder)
+/* Adds their paths, oldest first. A folder that cannot be read is not taken for an empty one. */
+static enum status list_checkpoints(const char *run_folder, struct strings *paths,
+                                    struct error *error)
 {
+    struct path folder = path_join(run_folder, CHECKPOINTS_FOLDER);
     struct strings names = {0};
-    struct strings paths = {0};
-    struct error absent;
-    folder_list(path_join(run_folder, CHECKPOINTS_FOLDER).text, &names, &absent);
+    enum status status =
+        file_exists(folder.text) ? folder_list(folder.text, &names, error) : STATUS_OK;
     for (size_t index = 0; index < names.count; index++) {
         uint64_t step = 0;
         if (read_step(names.items[index], &step)) {
-            strings_add(&paths, checkpoint_path(run_folder, step).text);
+            strings_add(paths, checkpoint_path(run_folder, step).text);
         }
     }
     strings_destroy(&names);
-    strings_sort(&paths);
-    return paths;
+    strings_sort(paths);
+    return status;
 }
 
 /* A checkpoint on its way. */
@@ -144,16 +146,29 @@ static enum status write_draft(struct draft *draft, const char *path, struct err
 /* Any beyond `step` is damaged, or the run would have gone on from it, and does not count. */
 static void remove_older(const char *run_folder, uint64_t step, uint64_t kept_count)
 {
-    struct strings paths = list_checkpoints(run_folder);
+    struct strings paths = {0};
+    struct error ignored;
+    list_checkpoints(run_folder, &paths, &ignored);
     uint64_t seen_count = 0;
     for (size_t index = paths.count; index > 0; index--) {
         uint64_t own = 0;
         read_step(path_name(paths.items[index - 1]), &own);
         if (own <= step && ++seen_count > kept_count) {
-            folder_remove(paths.items[index - 1]);
+            durable_discard(paths.items[index - 1]);
         }
     }
     strings_destroy(&paths);
+}
+
+enum status checkpoint_make_ready(const char *run_folder, uint64_t step, uint64_t kept_count,
+                                  struct error *error)
+{
+    struct path folder = path_join(run_folder, CHECKPOINTS_FOLDER);
+    TRY(durable_check_writable(file_exists(folder.text) ? folder.text : run_folder, error));
+    folder_remove(path_join(folder.text, DRAFT_NAME).text);
+    durable_tidy(folder.text);
+    remove_older(run_folder, step, kept_count);
+    return STATUS_OK;
 }
 
 enum status checkpoint_save(const char *run_folder, const struct train_state *state,
@@ -304,8 +319,11 @@ enum status checkpoint_restore(const char *run_folder, json_object *identity,
                                struct train_state *state, struct error *error)
 {
     struct mesh *mesh = workload->compute->mesh;
-    struct strings paths = list_checkpoints(run_folder);
-    enum status status = agree_on_list(&paths, run_folder, mesh, error);
+    struct strings paths = {0};
+    enum status status = mesh_agree(mesh, list_checkpoints(run_folder, &paths, error), error);
+    if (status == STATUS_OK) {
+        status = agree_on_list(&paths, run_folder, mesh, error);
+    }
     size_t left = status == STATUS_OK ? paths.count : 0;
     while (left > 0 && verify(paths.items[left - 1], mesh, error) != STATUS_OK) {
         progress_say(progress, "%s is damaged: %s.", paths.items[left - 1], error->message);

@@ -9,10 +9,9 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/progress.h"
+#include "result/checksums.h"
 #include "train/loss_scale.h"
 #include "train/workload.h"
-
-#define CHECKPOINTS_FOLDER "checkpoints"
 
 struct train_state {
     uint64_t step; /* the steps that are done */
@@ -20,6 +19,11 @@ struct train_state {
     struct loss_scale loss_scale; /* restored only into a run that has one */
     json_object *job; /* the caller's, or NULL: an object that is saved and restored too */
 };
+
+/* Before training goes on from `step`, for the first rank alone: removes what a killed save left,
+ * and fails if no checkpoint could be saved. */
+enum status checkpoint_make_ready(const char *run_folder, uint64_t step, uint64_t kept_count,
+                                  struct error *error);
 
 /* `identity` is an object of whatever must not differ when the run goes on. */
 enum status checkpoint_save(const char *run_folder, const struct train_state *state,

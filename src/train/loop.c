@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/durable.h"
 #include "train/replicas.h"
 #include "train/stop.h"
 
@@ -199,6 +200,9 @@ enum status loop_save(struct loop *loop, struct error *error)
     }
     progress_update(loop->progress, "saving a checkpoint", NAN);
     TRY(metrics_flush(&loop->metrics, error));
+    if (loop->metrics.writes) {
+        TRY(durable_flush(path_join(loop->folder, METRICS_FILE).text, error));
+    }
     TRY(checkpoint_save(loop->save_folder, &loop->state, loop->identity, loop->workload,
                         loop->kept_count, error));
     loop->saved_step = loop->state.step;
@@ -352,6 +356,9 @@ enum status loop_run(struct loop *loop, struct error *error)
     loop->energy_mark_j = NAN;
     TRY(metrics_open(&loop->metrics, loop->folder, loop->state.step, loop->workload->compute->mesh,
                      error));
+    if (loop->saves && loop->metrics.writes) {
+        TRY(checkpoint_make_ready(loop->save_folder, loop->state.step, loop->kept_count, error));
+    }
     loop->metrics.delay_s = loop->metrics_delay_s;
     TRY(compare_replicas(loop, error));
     TRY(profile_open(&loop->profile, loop->workload->compute, loop->first_steady_step,

@@ -6,8 +6,8 @@
  * with the number of distinct words. */
 #pragma once
 
+#include "base/draft.h"
 #include "base/progress.h"
-#include "tasks/fairseq/draft.h"
 #include "tasks/fairseq/prepare.h"
 #include "tasks/fairseq/recipe.h"
 #include "tasks/fairseq/spool.h"

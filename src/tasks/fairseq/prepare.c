@@ -64,7 +64,7 @@ static enum status run_stages(struct preparation *preparation, struct error *err
     TRY(preparation_build_dictionaries(preparation, error));
     TRY(write_files(preparation, error));
     TRY(preparation_go_on(preparation, "finishing", NAN, error));
-    return draft_commit(&preparation->draft, error);
+    return draft_commit(&preparation->draft, NULL, error);
 }
 
 static void preparation_destroy(struct preparation *preparation)

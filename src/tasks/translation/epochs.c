@@ -116,6 +116,14 @@ static enum status validate(struct mt_training *training, uint64_t epoch, bool *
     return log_validation(&training->log, &line, error);
 }
 
+void mt_training_prune(const struct mt_training *training)
+{
+    int64_t kept_count = training->settings->save.kept_epochs;
+    if (kept_count > 0) {
+        shelf_prune(&training->shelf, training->loop.state.cursor.epoch, (size_t)kept_count);
+    }
+}
+
 static enum status save(struct mt_training *training, uint64_t epoch, bool is_epochs, bool is_best,
                         struct error *error)
 {
@@ -134,8 +142,9 @@ static enum status save(struct mt_training *training, uint64_t epoch, bool is_ep
         TRY(shelf_copy(shelf, LAST_MODEL, shelf_epoch_name(epoch).text, error));
     }
     TRY(loop_save(&training->loop, error));
-    if (is_first && flags->kept_epochs > 0) {
-        shelf_prune(shelf, training->loop.state.cursor.epoch, (size_t)flags->kept_epochs);
+    if (is_first) {
+        shelf_confirm(shelf);
+        mt_training_prune(training);
     }
     return STATUS_OK;
 }

@@ -4,15 +4,38 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/append.h"
+#include "base/durable.h"
 #include "base/number.h"
 #include "model/translator/folder.h"
 
 #define EPOCH_PREFIX "checkpoint"
-#define DRAFT_NAME "model.partial"
+#define DRAFT_NAME "model" PARTIAL_SUFFIX
 
 struct path shelf_epoch_name(uint64_t epoch)
 {
     return path_format(EPOCH_PREFIX "%" PRIu64, epoch);
+}
+
+bool shelf_is_provisional(const char *folder)
+{
+    return file_exists(path_join(folder, PROVISIONAL_FILE).text);
+}
+
+enum status shelf_begin(const struct shelf *shelf, bool has_checkpoint, struct error *error)
+{
+    /* This also clears away a model that was half discarded. */
+    durable_discard(path_join(shelf->folder.text, DRAFT_NAME).text);
+    if (has_checkpoint) {
+        shelf_confirm(shelf);
+        return STATUS_OK;
+    }
+    return append_to_file(path_join(shelf->folder.text, PROVISIONAL_FILE).text, "", 0, error);
+}
+
+void shelf_confirm(const struct shelf *shelf)
+{
+    unlink(path_join(shelf->folder.text, PROVISIONAL_FILE).text);
 }
 
 static enum status start_draft(const struct shelf *shelf, struct path *draft, struct error *error)
@@ -108,7 +131,7 @@ void shelf_prune(const struct shelf *shelf, uint64_t epoch, size_t kept_count)
 {
     struct strings paths = list_epochs(shelf, epoch);
     for (size_t index = kept_count; index < paths.count; index++) {
-        folder_remove(paths.items[index]);
+        durable_discard(paths.items[index]);
     }
     strings_destroy(&paths);
 }

@@ -9,6 +9,7 @@
 #define LAST_MODEL "checkpoint_last"
 #define BEST_MODEL "checkpoint_best"
 #define AVERAGE_MODEL "checkpoint_average"
+#define PROVISIONAL_FILE "no-checkpoint-yet"
 
 struct shelf {
     struct path folder;
@@ -19,6 +20,15 @@ struct shelf {
 };
 
 struct path shelf_epoch_name(uint64_t epoch);
+
+/* A run's first models are written before its first checkpoint. If it is killed in between, they
+ * must not be taken for a finished model, which is never trained over. So a shelf is provisional
+ * from a run's start until its first checkpoint, or its end. */
+bool shelf_is_provisional(const char *folder);
+
+/* Also removes what a killed run left. For the first rank alone, like the next. */
+enum status shelf_begin(const struct shelf *shelf, bool has_checkpoint, struct error *error);
+void shelf_confirm(const struct shelf *shelf);
 
 /* Every rank calls this one, and only the first writes. The rest are for the first alone. */
 enum status shelf_save(const struct shelf *shelf, const char *name, const struct translator *model,

@@ -21,10 +21,29 @@ static struct path save_folder_of(const struct mt_settings *settings, const char
     return given != NULL ? path_format("%s", given) : path_join(folder, DEFAULT_SAVE_FOLDER);
 }
 
+/* As a run leaves it that is killed before the first line of its log. */
+static bool holds_only_a_bare_shelf(const char *folder)
+{
+    struct strings names = {0};
+    struct strings shelved = {0};
+    struct error ignored;
+    struct path shelf = path_join(folder, DEFAULT_SAVE_FOLDER);
+    bool is_bare = folder_list(folder, &names, &ignored) == STATUS_OK && names.count == 1 &&
+                   folder_list(shelf.text, &shelved, &ignored) == STATUS_OK &&
+                   shelved.count == (size_t)shelf_is_provisional(shelf.text);
+    strings_destroy(&names);
+    strings_destroy(&shelved);
+    return is_bare;
+}
+
 bool mt_training_goes_on_in(const struct mt_settings *settings, const char *folder)
 {
-    return file_exists(path_join(folder, LOG_FILE).text) &&
-           file_exists(path_join(save_folder_of(settings, folder).text, CHECKPOINTS_FOLDER).text);
+    struct path shelf = save_folder_of(settings, folder);
+    if (!file_exists(path_join(folder, LOG_FILE).text)) {
+        return holds_only_a_bare_shelf(folder);
+    }
+    return file_exists(path_join(shelf.text, CHECKPOINTS_FOLDER).text) ||
+           shelf_is_provisional(shelf.text);
 }
 
 struct mt_training mt_training_start(const struct mt_settings *settings, const char *folder,
@@ -251,8 +270,9 @@ static enum status resume(struct mt_training *training, struct error *error)
     if (cursor->position >= training->course.training.batches.count) {
         return FAIL(error, STATUS_BAD_INPUT, "the checkpoint in %s is of other data", folder);
     }
-    bool has_model = file_exists(path_join(folder, LAST_MODEL).text) ||
-                     file_exists(path_join(folder, LAST_MODEL ".pt").text);
+    bool has_model =
+        (file_exists(path_join(folder, LAST_MODEL).text) && !shelf_is_provisional(folder)) ||
+        file_exists(path_join(folder, LAST_MODEL ".pt").text);
     if (has_model && cursor->epoch == 0 && cursor->position == 0) {
         return FAIL(error, STATUS_BAD_INPUT,
                     "%s holds a model, and no checkpoint of assay's to resume from; choose a new "
@@ -311,7 +331,13 @@ enum status mt_training_prepare(struct mt_training *training, struct error *erro
     TRY(replicas_check_identity(training->mesh, training->loop.identity, error));
     TRY(resume(training, error));
     training->loop.hooks = mt_training_hooks(training);
-    return profile_settings_check(&settings->profile, training->loop.step_count, error);
+    TRY(profile_settings_check(&settings->profile, training->loop.step_count, error));
+    if (!training->loop.saves || mesh_rank(training->mesh) > 0) {
+        return STATUS_OK;
+    }
+    const struct cursor *cursor = &training->loop.state.cursor;
+    mt_training_prune(training);
+    return shelf_begin(&training->shelf, cursor->epoch > 0 || cursor->position > 0, error);
 }
 
 void mt_training_destroy(struct mt_training *training)

@@ -65,6 +65,9 @@ struct loop_hooks mt_training_hooks(struct mt_training *training);
 /* Whether --patience has run out. */
 bool mt_training_is_stale(const struct mt_training *training);
 
+/* Removes the models that --keep-last-epochs does not keep. For the first rank alone. */
+void mt_training_prune(const struct mt_training *training);
+
 /* The .bin file of one side of a split. */
 struct path mt_training_data_file(const struct mt_training *training, const char *split,
                                   enum side side);

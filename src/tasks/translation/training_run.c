@@ -184,6 +184,11 @@ enum status mt_training_run(struct mt_training *training, const struct spec *spe
     struct session session = {&training->loop, conclude, training, command.text};
     log_start(&training->log);
     TRY(session_run(&session, spec, record, error));
+    const struct loop *loop = &training->loop;
+    if (loop->saves && mesh_rank(training->mesh) == 0 &&
+        (loop->saved_step > 0 || loop->ending == LOOP_DIVERGED)) {
+        shelf_confirm(&training->shelf);
+    }
     report(training, record);
     return STATUS_OK;
 }

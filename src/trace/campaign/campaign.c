@@ -1,5 +1,6 @@
 #include "trace/campaign/campaign.h"
 
+#include "report/publish.h"
 #include "trace/campaign/cell.h"
 #include "trace/campaign/freeze.h"
 #include "trace/campaign/trial.h"
@@ -39,6 +40,7 @@ static enum status run(struct steps *steps, enum stage last_stage, struct record
         trial_declare(&agenda->deployments[index], record);
     }
     stop_listen();
+    publish_withdraw(steps->folder.text);
     bool has_passed = false;
     TRY(examine_trace(steps, AUDIT_STEP, agenda->audit, record, &has_passed, error));
     if (has_passed) {

@@ -2,39 +2,51 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
-#include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    EXIT_NOT_STARTED = 127,
+};
+
+/* Between fork and exec, so with system calls alone. posix_spawn cannot tie a child's life to
+ * ours. */
+static void become(const struct child_settings *settings, pid_t parent)
+{
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(settings->output >= 0 ? settings->output : nothing, STDOUT_FILENO);
+    dup2(settings->errors, STDERR_FILENO);
+    dup2(nothing, STDIN_FILENO);
+    closefrom(STDERR_FILENO + 1);
+    signal(SIGPIPE, SIG_DFL);
+    signal(SIGXFSZ, SIG_DFL);
+    if (settings->leads_group) {
+        setpgid(0, 0);
+    } else {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    }
+    if (getppid() == parent && chdir(settings->folder) == 0) {
+        execv(settings->words[0], settings->words);
+    }
+    _exit(EXIT_NOT_STARTED);
+}
+
 enum status child_start(const struct child_settings *settings, pid_t *process, struct error *error)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-    posix_spawn_file_actions_adddup2(
-        &actions, settings->output >= 0 ? settings->output : STDIN_FILENO, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, settings->errors, STDERR_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    posix_spawn_file_actions_addchdir_np(&actions, settings->folder);
-
-    posix_spawnattr_t attributes;
-    sigset_t ignored_here;
-    sigemptyset(&ignored_here);
-    sigaddset(&ignored_here, SIGPIPE);
-    sigaddset(&ignored_here, SIGXFSZ);
-    int grouping = settings->leads_group ? POSIX_SPAWN_SETPGROUP : 0;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &ignored_here);
-    posix_spawnattr_setflags(&attributes, (short)(POSIX_SPAWN_SETSIGDEF | grouping));
-
     const char *program = settings->words[0];
-    int outcome = posix_spawn(process, program, &actions, &attributes, settings->words, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return outcome == 0
-               ? STATUS_OK
-               : FAIL(error, STATUS_SYSTEM, "cannot start %s: %s", program, strerror(outcome));
+    pid_t parent = getpid();
+    *process = access(program, X_OK) == 0 ? fork() : -1;
+    if (*process < 0) {
+        return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot start %s", program);
+    }
+    if (*process == 0) {
+        become(settings, parent);
+    }
+    if (settings->leads_group) {
+        setpgid(*process, *process); /* whichever of the two comes first */
+    }
+    return STATUS_OK;
 }
 
 int child_exit_status(int wait_status)

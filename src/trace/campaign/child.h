@@ -13,7 +13,8 @@ struct child_settings {
     bool leads_group; /* it is then out of reach of Ctrl-C, and its children are known by it */
 };
 
-/* It reads nothing, and has no other descriptor of ours. */
+/* It reads nothing, and has no other descriptor of ours. Unless it leads a group, it is killed if
+ * we are: a step must not go on writing into a campaign that has been resumed. */
 enum status child_start(const struct child_settings *settings, pid_t *process, struct error *error);
 
 /* As a shell gives it: 128 and up for a signal. */
