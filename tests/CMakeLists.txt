@@ -42,6 +42,7 @@ function(add_stand_in folder file)
 endfunction()
 
 add_stand_in(cuda libassay-cuda.so stand_ins/gpu_model_runtime.c stand_ins/gpu_model_kernels.c)
+add_stand_in(driver libcuda.so.1 stand_ins/cuda_driver.c)
 add_stand_in(nvml libnvidia-ml.so.1 stand_ins/nvml_replay.c)
 add_stand_in(old_nvml libnvidia-ml.so.1 stand_ins/nvml_replay.c)
 target_compile_definitions(stand_in_old_nvml PRIVATE OLD_DRIVER)
@@ -103,4 +104,21 @@ find_path(ASSAY_NVML_INCLUDE_FOLDER nvml.h PATHS ${nvml_folders} NO_DEFAULT_PATH
 if(ASSAY_NVML_INCLUDE_FOLDER)
   target_include_directories(probe_nvml_abi_test SYSTEM PRIVATE ${ASSAY_NVML_INCLUDE_FOLDER})
   target_compile_definitions(probe_nvml_abi_test PRIVATE HAS_NVML_HEADER)
+endif()
+
+# The parts of the CUDA module that can meet NVIDIA's libraries with no GPU.
+if(TARGET assay-cuda)
+  set(cuda_folder ${PROJECT_SOURCE_DIR}/src/device/cuda)
+  target_sources(device_cublas_test PRIVATE ${cuda_folder}/cublas.c ${cuda_folder}/matmul.c)
+  target_include_directories(device_cublas_test SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+  target_compile_definitions(device_cublas_test PRIVATE HAS_CUDA)
+
+  file(GLOB nccl_folders ${PROJECT_SOURCE_DIR}/.tools/lib/*/site-packages/nvidia/nccl/include)
+  find_path(ASSAY_NCCL_INCLUDE_FOLDER nccl.h HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} PATHS ${nccl_folders})
+  if(ASSAY_NCCL_INCLUDE_FOLDER)
+    target_sources(device_nccl_abi_test PRIVATE ${cuda_folder}/nccl.c)
+    target_include_directories(device_nccl_abi_test SYSTEM PRIVATE
+      ${ASSAY_NCCL_INCLUDE_FOLDER} ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+    target_compile_definitions(device_nccl_abi_test PRIVATE HAS_NCCL_HEADER)
+  endif()
 endif()

@@ -95,8 +95,12 @@ static void ask_cuda(struct accelerators *accelerators)
 {
     const struct backend *backend = NULL;
     struct error error;
-    if (backend_load("cuda", &backend, &error) != STATUS_OK ||
-        backend->runtime->count(&accelerators->cuda_count, &error) != STATUS_OK) {
+    if (backend_load("cuda", &backend, &error) != STATUS_OK) {
+        accelerators->cuda_problem = error;
+    } else if (backend->runtime->count(&accelerators->cuda_count, &error) != STATUS_OK) {
+        if (accelerators->nvml != NULL) {
+            error_prefix(&error, "driver %s", nvml_driver_version(accelerators->nvml));
+        }
         accelerators->cuda_count = 0;
         accelerators->cuda_problem = error;
     }
@@ -148,29 +152,37 @@ bool accelerator_is_hidden(const struct accelerators *accelerators,
     if (visible == NULL || accelerator->ordinal >= 0 || accelerator->nvml_index < 0) {
         return false;
     }
-    /* If CUDA shows fewer GPUs than the variable names, one of them is lost, and any may be it. */
+    /* If CUDA shows fewer GPUs than the variable names, one of them is lost, and any may be it.
+     * CUDA reads the list only as far as a negative number. */
     struct strings named = {0};
-    strings_split(&named, string_equal(visible, "-1") ? "" : visible, ",");
-    bool is_hidden = named.count == (size_t)accelerators->cuda_count;
+    strings_split(&named, visible, ",");
+    size_t named_count = 0;
+    while (named_count < named.count && named.items[named_count][0] != '-') {
+        named_count++;
+    }
     strings_destroy(&named);
-    return is_hidden;
+    return named_count == (size_t)accelerators->cuda_count;
 }
 
 void accelerator_explain(const struct accelerators *accelerators,
                          const struct accelerator *accelerator, struct text *reason)
 {
     const char *driver = accelerator->driver;
+    const char *problem = accelerators->cuda_problem.message;
     if (!string_equal(accelerator->maker, "NVIDIA")) {
         text_format(reason, "assay has no back end for %s accelerators", accelerator->maker);
     } else if (accelerator->nvml_index >= 0) {
-        const char *problem = accelerators->cuda_problem.message;
         text_append(reason, *problem != '\0' ? problem : "NVML lists it and CUDA does not");
+        if (nvml_read(accelerators->nvml, accelerator->nvml_index, GPU_MIG_ENABLED).value == 1) {
+            text_append(reason, "; MIG is on, so CUDA sees only its instances: turn MIG off");
+        }
     } else if (accelerator->is_on_bus && *driver == '\0') {
         text_append(reason, "no driver is bound to it");
     } else if (accelerator->is_on_bus && !string_equal(driver, "nvidia")) {
         text_format(reason, "it is bound to %s, not to the NVIDIA driver", driver);
     } else if (accelerators->nvml_problem.message[0] != '\0') {
-        text_append(reason, accelerators->nvml_problem.message);
+        text_format(reason, "%s%s%s", accelerators->nvml_problem.message,
+                    *problem != '\0' ? "; and " : "", problem);
     } else {
         text_append(reason, "NVML does not list it: it is lost, or kept from this container");
     }

@@ -88,6 +88,13 @@ class MissingGpuTest(GpuNodeTest):
                 self.assertEqual(run.value("count.gpus"), 7)
                 self.assertEqual(run.value("stress.errors", "gpu7"), 0)
 
+    def test_a_gpu_that_mig_keeps_from_cuda_is_told_so(self):
+        node = Node()
+        node.model(5, hidden=True)
+        node.answer(5, {"MigMode": 1})
+        run = self.accept(node, only="inventory", status=1)
+        self.assertIn("turn MIG off", run.gate("accelerators.unusable")["reason"])
+
     def test_a_gpu_that_only_the_bus_shows_fails(self):
         node = Node()
         node.files |= pci_device("0000:e1:00.0", 0x10DE, 0x2330, 0x030200, "nvidia")
@@ -131,7 +138,7 @@ class MissingGpuTest(GpuNodeTest):
         node = Node()
         for gpu in range(2, 8):
             node.model(gpu, hidden=True)
-        self.environment["CUDA_VISIBLE_DEVICES"] = "0,1"
+        self.environment["CUDA_VISIBLE_DEVICES"] = "0,1,-1,2"
         self.assert_findings(self.accept(node), warn=[("accelerators.untested", HOST)])
         self.environment["CUDA_VISIBLE_DEVICES"] = "0,1,2"
         self.assertEqual(self.accept(node, status=1).gates_with("fail"), {*UNUSABLE})

@@ -6,7 +6,7 @@
 #include "base/library.h"
 #include "base/memory.h"
 
-static enum status load(struct cublas *cublas, struct error *error)
+enum status cublas_load(struct cublas *cublas, struct error *error)
 {
     const struct {
         const char *name;
@@ -52,7 +52,7 @@ enum status cublas_check(const struct cublas *cublas, cublasStatus_t outcome, st
 enum status cublas_create(struct cublas **cublas, struct error *error)
 {
     struct cublas loaded = {0};
-    TRY(load(&loaded, error));
+    TRY(cublas_load(&loaded, error));
     TRY(cublas_check(&loaded, loaded.create(&loaded.handle), error));
     *cublas = memory_allocate(1, sizeof **cublas);
     **cublas = loaded;
@@ -70,7 +70,7 @@ void cublas_destroy(struct cublas *cublas)
 enum status cublas_version(size_t *version, struct error *error)
 {
     struct cublas loaded = {0};
-    TRY(load(&loaded, error));
+    TRY(cublas_load(&loaded, error));
     *version = loaded.get_version();
     return STATUS_OK;
 }

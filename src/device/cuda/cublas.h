@@ -20,7 +20,10 @@ struct cublas {
     __typeof__(cublasLtMatmul) *matmul;
 };
 
-/* For the current device. Fails with STATUS_MISSING, naming the library. */
+/* Finds the functions, and makes no handle. Fails with STATUS_MISSING, naming the library. */
+enum status cublas_load(struct cublas *cublas, struct error *error);
+
+/* For the current device. */
 enum status cublas_create(struct cublas **cublas, struct error *error);
 
 /* NULL is allowed. */

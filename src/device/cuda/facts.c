@@ -6,23 +6,24 @@
 
 /* Dense operations a multiprocessor can do in a cycle: each architecture's published peak over its
  * multiprocessor count and boost clock. They are upper bounds: GeForce and export-limited cards
- * have the same compute capability and do less. tf32 is half of fp16, and fp8 and int8 twice. */
+ * have the same compute capability and do less. tf32 is half of fp16, and fp8 twice. */
 static const struct architecture {
     int capability;
     double fp32;
     double fp16;
+    double int8;
     bool has_fp8;
     bool has_fp64_tensor_cores; /* which double the rate */
 } architectures[] = {
-    {80, 128, 2048, false, true},  /* A100 */
-    {86, 256, 1024, false, false}, /* A40 */
-    {87, 256, 2048, false, false}, /* Orin */
-    {89, 256, 1024, true, false},  /* L40S */
-    {90, 256, 4096, true, true},   /* H100 */
-    {100, 256, 8192, true, false}, /* B200 */
-    {103, 256, 8192, true, false}, /* B300 */
-    {120, 256, 1024, true, false}, /* RTX PRO 6000 */
-    {121, 256, 1024, true, false}, /* GB10 */
+    {80, 128, 2048, 4096, false, true},   /* A100 */
+    {86, 256, 1024, 2048, false, false},  /* A40 */
+    {87, 256, 2048, 4096, false, false},  /* Orin */
+    {89, 256, 1024, 2048, true, false},   /* L40S */
+    {90, 256, 4096, 8192, true, true},    /* H100 */
+    {100, 256, 8192, 16384, true, false}, /* B200 */
+    {103, 256, 8192, 512, true, false},   /* B300, which has a thirtieth of the B200's int8 */
+    {120, 256, 1024, 2048, true, false},  /* RTX PRO 6000 */
+    {121, 256, 1024, 2048, true, false},  /* GB10 */
 };
 
 static void describe_arithmetic(int capability, int fp32_to_fp64_ratio, double *rates)
@@ -41,7 +42,7 @@ static void describe_arithmetic(int capability, int fp32_to_fp64_ratio, double *
         rates[PRECISION_FP16] = row->fp16;
         rates[PRECISION_BF16] = row->fp16;
         rates[PRECISION_FP8] = row->has_fp8 ? 2 * row->fp16 : 0;
-        rates[PRECISION_INT8] = 2 * row->fp16;
+        rates[PRECISION_INT8] = row->int8;
     }
 }
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "device/cuda/cublas.h"
 #include "device/cuda/cuda_backend.h"
+#include "device/cuda/driver.h"
 
 /* NVTX is headers alone, and the smallest installations of the toolkit leave them out. */
 #if __has_include(<nvtx3/nvToolsExt.h>)
@@ -16,9 +17,12 @@ enum status cuda_check(cudaError_t outcome, const char *action, struct error *er
         return STATUS_OK;
     }
     cudaGetLastError(); /* or the next kernel launch would report it again */
-    return FAIL(error, outcome == cudaErrorMemoryAllocation ? STATUS_NO_MEMORY : STATUS_DEVICE,
-                "CUDA cannot %s: %s (%s)", action, cudaGetErrorString(outcome),
-                cudaGetErrorName(outcome));
+    struct text advice = {0};
+    cuda_driver_advise(outcome, &advice);
+    error_format(error, "CUDA cannot %s: %s (%s)%s%s", action, cudaGetErrorString(outcome),
+                 cudaGetErrorName(outcome), advice.length > 0 ? "; " : "", text_string(&advice));
+    text_destroy(&advice);
+    return outcome == cudaErrorMemoryAllocation ? STATUS_NO_MEMORY : STATUS_DEVICE;
 }
 
 enum status cuda_select(const struct device *device, struct error *error)
@@ -36,15 +40,11 @@ static enum status count_devices(int *count, struct error *error)
     int driver = 0;
     cudaDriverGetVersion(&driver);
     if (driver == 0) {
-        return FAIL(error, STATUS_MISSING, "the NVIDIA driver's libcuda.so.1 is not installed");
+        return FAIL(
+            error, STATUS_MISSING,
+            "the NVIDIA driver's libcuda.so.1 is not installed, or the toolkit's stub hides it");
     }
     cudaError_t outcome = cudaGetDeviceCount(count);
-    if (outcome == cudaErrorInsufficientDriver) {
-        return FAIL(error, STATUS_MISSING,
-                    "the NVIDIA driver supports CUDA %d.%d, and this assay needs %d; update the "
-                    "driver or build assay with that toolkit",
-                    driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
-    }
     return cuda_check(outcome, "list the GPUs", error) == STATUS_OK ? STATUS_OK : STATUS_MISSING;
 }
 
