@@ -18,7 +18,10 @@
 
 static enum status create_default(const char *command, struct path *path, struct error *error)
 {
-    TRY(folder_create(DEFAULT_PARENT, error));
+    if (mkdir(DEFAULT_PARENT, 0777) != 0 && errno != EEXIST) {
+        return FAIL_ERRNO(error, STATUS_SYSTEM,
+                          "cannot create " DEFAULT_PARENT " here; choose a folder with --out");
+    }
     struct path stem = path_format("%s/%s-%s", DEFAULT_PARENT, command, clock_timestamp().compact);
     *path = stem;
     for (int number = 2; mkdir(path->text, 0777) != 0; number++) {

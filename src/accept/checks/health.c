@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "probe/refusals.h"
 
 #define BEFORE_FILE "health/before.json"
 #define AFTER_FILE "health/after.json"
@@ -349,8 +350,10 @@ enum status health_prepare(const struct job *job, struct reporter *reporter, str
 
 enum status health_run(const struct job *job, struct reporter *reporter, struct error *error)
 {
+    static const char *const counters[] = {"/sys/devices/system/edac/mc/mc*/ce_count",
+                                           "/sys/devices/system/edac/mc/mc*/ue_count", NULL};
     struct health health = {.job = job, .reporter = reporter};
     enum status status = conclude(&health, error);
     destroy(&health);
-    return status;
+    return status == STATUS_OK ? refusals_check(job->sysroot, counters, error) : status;
 }

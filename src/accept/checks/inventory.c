@@ -9,6 +9,7 @@
 #include "probe/network.h"
 #include "probe/nvml.h"
 #include "probe/pci.h"
+#include "probe/refusals.h"
 
 static void report_host(const struct job *job, struct reporter *reporter)
 {
@@ -200,7 +201,17 @@ static void report_placement(const struct job *job, struct reporter *reporter)
 
 enum status inventory_run(const struct job *job, struct reporter *reporter, struct error *error)
 {
-    (void)error; /* what cannot be read is reported as such */
+    static const char *const counted_files[] = {
+        "/proc/meminfo",
+        "/sys/devices/system/cpu/cpu*/topology/thread_siblings_list",
+        "/sys/devices/system/cpu/cpu*/topology/physical_package_id",
+        "/sys/devices/system/node/node*",
+        "/sys/class/infiniband/*/ports/*/state",
+        "/sys/class/infiniband/*/ports/*/rate",
+        "/sys/class/infiniband/*/ports/*/link_layer",
+        "/sys/class/infiniband/*/ports/*/counters/*",
+        NULL,
+    };
     report_stage(reporter, job->host, "reading /sys and /proc");
     report_host(job, reporter);
     report_platform(job, reporter);
@@ -222,5 +233,5 @@ enum status inventory_run(const struct job *job, struct reporter *reporter, stru
     report_gpus(job, reporter, nvml);
     report_environment(reporter, "software", software);
     nvml_close(nvml);
-    return STATUS_OK;
+    return refusals_check(job->sysroot, counted_files, error);
 }
