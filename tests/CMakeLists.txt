@@ -13,6 +13,9 @@ set_target_properties(conformance PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_
 add_executable(hub_fetch net/hub_fetch.c)
 target_link_libraries(hub_fetch PRIVATE assay_net)
 
+add_executable(faulty_disk stand_ins/faulty_disk.c)
+target_link_libraries(faulty_disk PRIVATE assay_base Threads::Threads)
+
 add_executable(text_driver text/text_driver.c)
 target_link_libraries(text_driver PRIVATE assay_text Threads::Threads)
 
