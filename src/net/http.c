@@ -8,9 +8,11 @@
 #include <strings.h>
 
 #include "base/memory.h"
+#include "base/number.h"
 #include "net/curl_library.h"
 
 #define LONGEST_TIMEOUT_S 86400.0
+#define LONGEST_PAUSE_S 600.0
 
 struct http_client {
     struct curl_library curl;
@@ -167,6 +169,37 @@ const char *http_header(const struct http_response *response, const char *name)
         }
     }
     return NULL;
+}
+
+/* From a header such as `"resolvers";r=0;t=55`. */
+static double parameter_of(const char *header, const char *key)
+{
+    struct strings parts = {0};
+    strings_split(&parts, header != NULL ? header : "", ";,");
+    double value = NAN;
+    for (size_t index = 0; index < parts.count && isnan(value); index++) {
+        uint64_t number = 0;
+        if (string_starts_with(parts.items[index], key) &&
+            number_parse_unsigned(parts.items[index] + strlen(key), &number)) {
+            value = (double)number;
+        }
+    }
+    strings_destroy(&parts);
+    return value;
+}
+
+double http_asked_pause_s(const struct http_response *response)
+{
+    const char *limit = http_header(response, "RateLimit");
+    const char *after = http_header(response, "Retry-After");
+    double pause_s = NAN;
+    uint64_t after_s = 0;
+    if (response->code == HTTP_TOO_MANY_REQUESTS && parameter_of(limit, "r=") == 0) {
+        pause_s = parameter_of(limit, "t=") + 1; /* it is rounded down */
+    } else if (after != NULL && number_parse_unsigned(after, &after_s)) {
+        pause_s = (double)after_s;
+    }
+    return pause_s > LONGEST_PAUSE_S ? LONGEST_PAUSE_S : pause_s;
 }
 
 void http_response_destroy(struct http_response *response)

@@ -64,6 +64,10 @@ enum status http_send(struct http_client *client, const struct http_request *req
 const char *http_header(const struct http_response *response, const char *name);
 void http_response_destroy(struct http_response *response);
 
+/* How long a server asks to be left alone, in Retry-After or in the RateLimit header that the hub
+ * sends in its place; at most ten minutes, and NaN if it does not say. */
+double http_asked_pause_s(const struct http_response *response);
+
 /* Whether both URLs have the same scheme, host and port, spelled alike. */
 bool http_same_origin(const char *left, const char *right);
 

@@ -120,7 +120,9 @@ static enum status fetch_small_files(struct fetch *fetch, struct error *error)
             TRY(fetch_file(fetch, files[index].name, error));
         }
     }
-    return STATUS_OK;
+    bool has_template = hub_snapshot_has(&fetch->snapshot, "chat_template.jinja");
+    return has_template ? fetch_file(fetch, "additional_chat_templates/tool_use.jinja", error)
+                        : STATUS_OK;
 }
 
 /* Adds the files that hold the weights, as far as the snapshot tells. */

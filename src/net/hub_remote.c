@@ -15,7 +15,6 @@ enum {
 };
 
 #define FIRST_PAUSE_S 0.25
-#define LONGEST_PAUSE_S 60.0
 
 static char *file_url(const struct hub_remote *remote, const char *revision, const char *name)
 {
@@ -64,9 +63,17 @@ static enum status follow_redirects(struct hub_remote *remote, char **url, struc
 static const char *remedy_for(const struct hub_remote *remote)
 {
     const char *cause = http_header(&remote->response, "X-Error-Code");
+    const char *words = http_header(&remote->response, "X-Error-Message");
     bool has_token = remote->settings->token != NULL;
     if (string_equal(cause, "RevisionNotFound")) {
         return "the model has no such revision; check what follows the @";
+    }
+    if (string_equal(words, "Invalid credentials in Authorization header")) {
+        return "the token is wrong or has expired, which bars even public models; renew HF_TOKEN "
+               "or the token file, or set HF_HUB_DISABLE_IMPLICIT_TOKEN=1";
+    }
+    if (string_equal(words, "Access to this resource is disabled.")) {
+        return "the hub has disabled this model; choose another";
     }
     if (string_equal(cause, "GatedRepo")) {
         return has_token ? "the model is gated; ask for access on its page, as the token's owner"
@@ -89,7 +96,10 @@ static enum status judge_answer(const struct hub_remote *remote, struct error *e
     if (code == HTTP_UNAUTHORIZED || code == HTTP_FORBIDDEN || code == HTTP_NOT_FOUND) {
         return FAIL(error, STATUS_BAD_INPUT, "HTTP %ld: %s", code, remedy_for(remote));
     }
-    return FAIL(error, STATUS_SYSTEM, "HTTP %ld", code);
+    bool is_limited = code == HTTP_TOO_MANY_REQUESTS && remote->settings->token == NULL;
+    return FAIL(error, STATUS_SYSTEM, "HTTP %ld%s", code,
+                is_limited ? " (too many requests from this address; HF_TOKEN has its own limit)"
+                           : "");
 }
 
 enum status hub_remote_send(struct hub_remote *remote, const char *revision, struct hub_file *file,
@@ -109,12 +119,8 @@ bool hub_remote_retries(struct hub_remote *remote, int *failures, const struct e
     if (!remote->response.is_transient || remote->gives_up_at_once || ++*failures >= MOST_TRIES) {
         return false;
     }
-    double pause_s = ldexp(FIRST_PAUSE_S, *failures - 1);
-    const char *asked = http_header(&remote->response, "Retry-After");
-    uint64_t asked_s = 0;
-    if (asked != NULL && number_parse_unsigned(asked, &asked_s)) {
-        pause_s = fmin((double)asked_s, LONGEST_PAUSE_S);
-    }
+    double asked_s = http_asked_pause_s(&remote->response);
+    double pause_s = isnan(asked_s) ? ldexp(FIRST_PAUSE_S, *failures - 1) : asked_s;
     progress_say(remote->progress, "%s: %s; trying again in %g s", remote->settings->host.text,
                  error->message, pause_s);
     clock_sleep_s(pause_s);

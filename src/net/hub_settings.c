@@ -27,10 +27,30 @@ static struct path expand_home(const char *path)
     return path_join(home, path + strlen("~/"));
 }
 
+/* $NAME and ${NAME}, which no shell has expanded if the value came from a container's or a
+ * service's settings. One that is not set stays as it is. */
+static struct path expand_variables(const char *path)
+{
+    const char *letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+    struct path expanded = {""};
+    for (const char *sign = strchr(path, '$'); sign != NULL; sign = strchr(sign + 1, '$')) {
+        bool is_braced = sign[1] == '{';
+        const char *name = sign + 1 + is_braced;
+        size_t length = strspn(name, letters);
+        const char *value = getenv(path_format("%.*s", (int)length, name).text);
+        if (value != NULL && (!is_braced || name[length] == '}')) {
+            expanded = path_format("%s%.*s%s", expanded.text, (int)(sign - path), path, value);
+            path = name + length + is_braced;
+        }
+    }
+    return path_format("%s%s", expanded.text, path);
+}
+
 /* `chosen` if it is not NULL, and else `name` in `folder`. */
 static struct path choose_path(const char *chosen, const char *folder, const char *name)
 {
-    return expand_home(chosen != NULL ? chosen : path_join(folder, name).text);
+    return expand_variables(
+        expand_home(chosen != NULL ? chosen : path_join(folder, name).text).text);
 }
 
 static bool is_true(const char *value)

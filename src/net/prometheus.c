@@ -38,27 +38,9 @@ static const char *skip_labels(const char *cursor)
     return cursor + (*cursor == '}');
 }
 
-struct prometheus_total prometheus_add_up(const char *page, const char *name)
+/* `cursor` is just past a series' name, or NULL. */
+static bool find_label(const char *cursor, const char *label, struct text *value)
 {
-    struct prometheus_total total = {0};
-    for (const char *series = find_series(page, page, name); series != NULL;
-         series = find_series(page, series, name)) {
-        const char *number = skip_labels(series);
-        char *end = NULL;
-        double value = strtod(number, &end);
-        if (end != number && isfinite(value)) {
-            total.sum += value;
-            total.count++;
-        }
-    }
-    total.sum = total.count > 0 ? total.sum : NAN;
-    return total;
-}
-
-bool prometheus_find_label(const char *page, const char *name, const char *label,
-                           struct text *value)
-{
-    const char *cursor = find_series(page, page, name);
     while (cursor != NULL && (*cursor == '{' || *cursor == ',')) {
         const char *key = cursor + 1 + strspn(cursor + 1, " ");
         size_t length = strcspn(key, "=}\n");
@@ -74,4 +56,40 @@ bool prometheus_find_label(const char *page, const char *name, const char *label
         cursor = end + (*end != '\0');
     }
     return false;
+}
+
+static bool is_wanted(const char *series, const struct prometheus_label *only)
+{
+    bool fits = true;
+    for (; fits && only != NULL && only->name != NULL; only++) {
+        struct text value = {0};
+        fits = !find_label(series, only->name, &value) ||
+               string_equal(text_string(&value), only->value);
+        text_destroy(&value);
+    }
+    return fits;
+}
+
+struct prometheus_total prometheus_add_up(const char *page, const char *name,
+                                          const struct prometheus_label *only)
+{
+    struct prometheus_total total = {0};
+    for (const char *series = find_series(page, page, name); series != NULL;
+         series = find_series(page, series, name)) {
+        const char *number = skip_labels(series);
+        char *end = NULL;
+        double value = strtod(number, &end);
+        if (end != number && isfinite(value) && is_wanted(series, only)) {
+            total.sum += value;
+            total.count++;
+        }
+    }
+    total.sum = total.count > 0 ? total.sum : NAN;
+    return total;
+}
+
+bool prometheus_find_label(const char *page, const char *name, const char *label,
+                           struct text *value)
+{
+    return find_label(find_series(page, page, name), label, value);
 }

@@ -51,13 +51,26 @@ enum status query_number(json_object *query, const char *key, double *value, str
     return STATUS_OK;
 }
 
+enum status query_require_defaults(json_object *query, const struct query_default *members,
+                                   size_t count, struct error *error)
+{
+    for (size_t index = 0; index < count; index++) {
+        json_object *value = json_get(query, members[index].key);
+        const char *harmless = members[index].harmless;
+        double number = NAN;
+        if (value != NULL && !string_equal(json_to_line(value), harmless) &&
+            !(number_parse(harmless, &number) && number == json_number(value))) {
+            return FAIL(error, STATUS_BAD_INPUT, "'%s' is not implemented; it may only be %s",
+                        members[index].key, harmless);
+        }
+    }
+    return STATUS_OK;
+}
+
 /* Clients often send these, with the value that does nothing. */
 static enum status refuse_unimplemented(json_object *query, struct error *error)
 {
-    static const struct {
-        const char *key;
-        const char *harmless; /* as JSON */
-    } settings[] = {
+    static const struct query_default settings[] = {
         {"presence_penalty", "0"},
         {"frequency_penalty", "0"},
         {"repetition_penalty", "1"},
@@ -73,19 +86,12 @@ static enum status refuse_unimplemented(json_object *query, struct error *error)
         {"add_generation_prompt", "true"},
         {"skip_special_tokens", "true"},
         {"response_format", "{\"type\":\"text\"}"},
-        {"tool_choice", "\"auto\""},
     };
-    for (size_t index = 0; index < COUNT_OF(settings); index++) {
-        json_object *value = json_get(query, settings[index].key);
-        const char *harmless = settings[index].harmless;
-        double number = NAN;
-        if (value != NULL && !string_equal(json_to_line(value), harmless) &&
-            !(number_parse(harmless, &number) && number == json_number(value))) {
-            return FAIL(error, STATUS_BAD_INPUT, "'%s' is not implemented; it may only be %s",
-                        settings[index].key, harmless);
-        }
-    }
-    return STATUS_OK;
+    static const struct query_default free_choice = {"tool_choice", "\"auto\""};
+    bool has_no_choice = json_length(json_get(query, "tools")) == 0 &&
+                         string_equal(json_get_string(query, "tool_choice"), "none");
+    TRY(query_require_defaults(query, settings, COUNT_OF(settings), error));
+    return has_no_choice ? STATUS_OK : query_require_defaults(query, &free_choice, 1, error);
 }
 
 static enum status add_stop_string(json_object *value, struct strings *stops, struct error *error)
@@ -241,6 +247,44 @@ static void rename_developer(const struct chat_encoder *encoder, json_object *me
     }
 }
 
+/* The API carries a call's arguments as a string of JSON, and templates expect the object. Returns
+ * whether there were any. */
+static bool unpack_arguments(json_object *messages)
+{
+    bool has_any = false;
+    for (size_t index = 0; index < json_length(messages); index++) {
+        json_object *calls = json_get(json_at(messages, index), "tool_calls");
+        for (size_t position = 0; position < json_length(calls); position++) {
+            json_object *function = json_get(json_at(calls, position), "function");
+            const char *packed = json_get_string(function, "arguments");
+            json_object *arguments = NULL;
+            struct error ignored;
+            if (packed != NULL && json_parse("them", packed, &arguments, &ignored) == STATUS_OK) {
+                json_set(function, "arguments", arguments);
+                has_any = true;
+            }
+        }
+    }
+    return has_any;
+}
+
+/* A few templates, such as DeepSeek's, join the arguments to other text, and so need the string. */
+static enum status render(const struct chat_encoder *encoder, const struct chat *chat,
+                          struct text *text, struct error *error)
+{
+    struct chat unpacked = *chat;
+    unpacked.messages = NULL;
+    json_object_deep_copy(chat->messages, &unpacked.messages, NULL);
+    bool is_rendered = unpack_arguments(unpacked.messages) &&
+                       chat_render_prompt(encoder, &unpacked, text, error) == STATUS_OK;
+    json_object_put(unpacked.messages);
+    if (is_rendered) {
+        return STATUS_OK;
+    }
+    text_destroy(text);
+    return chat_render_prompt(encoder, chat, text, error);
+}
+
 enum status query_read_chat(json_object *query, const struct chat_encoder *encoder,
                             struct prompt *prompt, struct error *error)
 {
@@ -261,7 +305,7 @@ enum status query_read_chat(json_object *query, const struct chat_encoder *encod
     TRY(require_tokenizer(encoder, error));
     rename_developer(encoder, chat.messages);
     struct text text = {0};
-    enum status status = chat_render_prompt(encoder, &chat, &text, error);
+    enum status status = render(encoder, &chat, &text, error);
     if (status == STATUS_OK) {
         status = encode(encoder, text_string(&text), text.length, TOKENIZER_BARE, prompt, error);
     }

@@ -11,6 +11,15 @@ enum status query_flag(json_object *query, const char *key, bool *value, struct 
 enum status query_count(json_object *query, const char *key, size_t *value, struct error *error);
 enum status query_number(json_object *query, const char *key, double *value, struct error *error);
 
+/* A member that is not implemented, and the value of it that does nothing. */
+struct query_default {
+    const char *key;
+    const char *harmless; /* as JSON */
+};
+
+enum status query_require_defaults(json_object *query, const struct query_default *members,
+                                   size_t count, struct error *error);
+
 /* Sampling settings that own their lists. It must not move once it is read. */
 struct query_sampling {
     struct sampling sampling;

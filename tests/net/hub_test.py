@@ -96,10 +96,23 @@ class HubTest(AssayTest):
         self.assertEqual(self.hub.downloads(), ["config.json"])
         self.assertEqual((self.cache / "models--acme--tiny/refs/main").read_text(), commit)
 
+    def test_a_revision_may_have_slashes(self):
+        commit = self.hub.push({**SMALL, "config.json": b"{ }"}, "refs/pr/1")
+        self.assertEqual(self.fetch(f"{NAME}@refs/pr/1").name, commit)
+        self.assertIn("/resolve/refs%2Fpr%2F1/", self.hub.requests[0].path)
+        self.assertEqual((self.cache / "models--acme--tiny/refs/refs/pr/1").read_text(), commit)
+
+    def test_the_template_for_tools_comes_too(self):
+        files = {**SMALL, "additional_chat_templates/tool_use.jinja": b"{{ tools }}"}
+        self.hub.push(files)
+        self.assertEqual(contents_of(self.fetch(NAME)), files)
+
     def test_the_variables_move_the_cache(self):
+        self.environment["DISK"] = "disk"
         for variable, value, cache in (
             ("XDG_CACHE_HOME", self.folder / "x", "x/huggingface/hub"),
             ("HF_HOME", "~/y", "y/hub"),
+            ("HF_HOME", "$HOME/a${DISK}b/$UNSET", "adiskb/$UNSET/hub"),
             ("HF_HUB_CACHE", self.folder / "z", "z"),
         ):
             self.environment[variable] = str(value)
@@ -167,6 +180,19 @@ class HubTest(AssayTest):
         self.assertEqual(len(self.hub.requests), 5)
         self.fetch_weights()
 
+    def test_it_waits_as_long_as_the_hub_asks(self):
+        for headers, pause in (
+            ({"RateLimit": '"resolvers";r=0;t=240'}, 241),
+            ({"RateLimit": '"resolvers";r=7;t=240', "Retry_After": 90}, 90),
+            ({"Retry_After": 86400}, 600),
+        ):
+            self.hub.faults = [answering(429, **headers)]
+            words = [self.program, NAME]
+            with subprocess.Popen(words, env=self.environment, stderr=subprocess.PIPE) as waiting:
+                said = waiting.stderr.readline().decode()
+                waiting.kill()
+            self.assertRegex(said, f"HTTP 429 .*HF_TOKEN.*trying again in {pause} s")
+
     def test_a_silent_hub_is_given_up_on(self):
         self.fetch(NAME)
         self.environment["HF_HUB_ETAG_TIMEOUT"] = "1"
@@ -192,6 +218,12 @@ class HubTest(AssayTest):
         self.assert_refused(self.call(f"{NAME}@v9"), "HTTP 404", "no such revision")
         self.hub.faults = [answering(403, X_Error_Code="GatedRepo")]
         self.assert_refused(self.call(NAME), "HTTP 403", "gated")
+        for code, words, remedy in (
+            (401, "Invalid credentials in Authorization header", "token is wrong or has expired"),
+            (403, "Access to this resource is disabled.", "has disabled this model"),
+        ):
+            self.hub.faults = [answering(code, X_Error_Message=words)]
+            self.assert_refused(self.call(NAME), remedy)
         self.hub.push({**SMALL, "pytorch_model.bin": b"PK"})
         self.assert_refused(self.call(NAME, "weights"), "pytorch_model.bin and GGUF are not read")
         self.hub.answer = answering(404)

@@ -4,9 +4,14 @@ import importlib.util
 import unittest
 import warnings
 
-from serving import ServeTest
+from serving import ServeTest, events_of
 
 MESSAGES = [{"role": "user", "content": "Say something of more than two blocks, please."}]
+# They concern billing, storage and speed. Tool calls come back as text, however many there are.
+HARMLESS = {
+    *("metadata", "store", "user", "safety_identifier", "service_tier", "prediction"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention", "parallel_tool_calls"),
+}
 
 
 class ClientTest(ServeTest):
@@ -136,10 +141,81 @@ class ClientTest(ServeTest):
         self.assertEqual(self.client.models.retrieve("small"), model)
         with self.assertRaisesRegex(openai.NotFoundError, "no model 'Qwen/Qwen3 1.7B'"):
             self.client.models.retrieve("Qwen/Qwen3 1.7B")
-        with self.assertRaisesRegex(openai.NotFoundError, "ask for 'small'"):
+        with self.assertRaisesRegex(openai.NotFoundError, "ask for 'small'") as caught:
             self.client.completions.create(model="large", prompt="a")
-        with self.assertRaisesRegex(openai.BadRequestError, "maximum context length is 200"):
+        self.assertEqual(caught.exception.code, "model_not_found")
+        with self.assertRaisesRegex(openai.BadRequestError, "context length is 200") as caught:
             self.client.completions.create(model="small", prompt="a", max_tokens=200, stream=True)
+        self.assertEqual(caught.exception.code, "context_length_exceeded")
+
+    def test_each_member_that_the_client_knows_is_read_refused_or_harmless(self):
+        from openai.types import completion_create_params as completion
+        from openai.types.chat import completion_create_params as chat
+
+        known = {
+            *completion.CompletionCreateParamsStreaming.__annotations__,
+            *chat.CompletionCreateParamsStreaming.__annotations__,
+        }
+        body = {"messages": MESSAGES, "prompt": "a", "max_tokens": 1}
+        ignored = set()
+        for member in sorted(known):
+            path = "/v1/completions" if member == "prompt" else "/v1/chat/completions"
+            status, reply = self.post(body | {member: -0.5}, path, Authorization="Bearer sesame")
+            if status == 200:
+                ignored.add(member)
+            elif member not in ("temperature", "top_p"):
+                self.assertEqual((status, reply["error"]["param"]), (400, member))
+        self.assertEqual(ignored, HARMLESS & known)
+
+    def test_other_servers_members_pass_only_with_the_value_that_does_nothing(self):
+        def ask(**members):
+            body = {"messages": MESSAGES, "max_tokens": 1} | members
+            status, reply = self.post(body, "/v1/chat/completions", Authorization="Bearer sesame")
+            return reply["error"]["param"] if status != 200 else None
+
+        self.assertIsNone(ask(bad_words=[], regex=None, add_special_tokens=False, priority=3))
+        self.assertIsNone(ask(tool_choice="none"))
+        self.assertEqual(ask(tools=[{"type": "function"}], tool_choice="none"), "tool_choice")
+        for member, value in (
+            ("structured_outputs", {"choice": ["yes", "no"]}),
+            ("guided_json", {"type": "object"}),
+            ("regex", "[0-9]+"),
+            ("truncate_prompt_tokens", 10),
+            ("add_special_tokens", True),
+        ):
+            self.assertEqual(ask(**{member: value}), member)
+
+    def test_replies_are_valid_by_the_clients_own_types(self):
+        from openai.types import Completion
+        from openai.types.chat import ChatCompletion, ChatCompletionChunk
+
+        key = {"Authorization": "Bearer sesame"}
+        chat = {"messages": MESSAGES, "max_tokens": 2, "logprobs": True, "top_logprobs": 2}
+        Completion.model_validate(self.post({"prompt": "a", "logprobs": 1}, **key)[1], strict=True)
+        whole = self.post(chat, "/v1/chat/completions", **key)[1]
+        ChatCompletion.model_validate(whole, strict=True)
+        chat |= {"stream": True, "stream_options": {"include_usage": True}, "ignore_eos": True}
+        events = events_of(self.send(chat, "/v1/chat/completions", **key).getresponse().read())
+        for event in events:
+            ChatCompletionChunk.model_validate(event, strict=True)
+        self.assertEqual([event["usage"] is None for event in events], [True, True, False])
+
+
+class ToolCallTest(ServeTest):
+    def test_a_template_gets_a_calls_arguments_as_an_object_unless_it_needs_the_string(self):
+        call = {"type": "function", "function": {"name": "f", "arguments": '{"city":"Rome"}'}}
+        messages = [*MESSAGES, {"role": "assistant", "content": None, "tool_calls": [call]}]
+        arguments = "messages[1].tool_calls[0].function.arguments"
+        for expression, prompt in (
+            (f"{arguments} | tojson", '{"city": "Rome"}'),
+            (f"'>' + {arguments}", '>{"city":"Rome"}'),
+        ):
+            self.serve("--chat-template", self.write("template.jinja", "{{ " + expression + " }}"))
+            body = {"max_tokens": 4, "temperature": 0}
+            chat = self.post(body | {"messages": messages}, "/v1/chat/completions")[1]
+            plain = self.post(body | {"prompt": prompt})[1]
+            self.assertEqual(chat["usage"]["prompt_tokens"], len(prompt))
+            self.assertEqual(chat["choices"][0]["message"]["content"], plain["choices"][0]["text"])
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "serve/api/unimplemented.h"
 
 enum {
     COMPLETION_TOKENS = 16, /* OpenAI's default. A chat's is all that fit */
@@ -11,6 +12,12 @@ enum {
 static enum status read_form(struct call *call, json_object *body, struct error *error)
 {
     json_object *options = json_get(body, "stream_options");
+    if (options != NULL && !json_object_is_type(options, json_type_object)) {
+        return FAIL(error, STATUS_BAD_INPUT, "'stream_options' must be an object");
+    }
+    if (json_get(body, "model") != NULL && json_get_string(body, "model") == NULL) {
+        return FAIL(error, STATUS_BAD_INPUT, "'model' must be a string");
+    }
     TRY(query_flag(body, "stream", &call->is_streamed, error));
     TRY(query_flag(options, "include_usage", &call->ends_with_usage, error));
     TRY(query_flag(options, "continuous_usage_stats", &call->always_has_usage, error));
@@ -66,7 +73,7 @@ static enum status read_prompts(struct call *call, json_object *body, size_t cou
 }
 
 /* Unlike the engine, the API does not cut short what was asked for in so many tokens. */
-static enum status check(const struct call *call, const struct engine_request *request,
+static enum status check(struct call *call, const struct engine_request *request,
                          struct error *error)
 {
     size_t most_length = engine_most_length(call->model->engine);
@@ -75,6 +82,7 @@ static enum status check(const struct call *call, const struct engine_request *r
     size_t asked = most_new != SIZE_MAX ? most_new : least_new;
     asked = asked > 0 ? asked : 1;
     if (request->prompt_length + asked > most_length) {
+        call->is_too_long = true;
         return FAIL(error, STATUS_BAD_INPUT,
                     "this model's maximum context length is %zu tokens; the prompt has %zu, and "
                     "%zu more are asked for",
@@ -109,6 +117,7 @@ enum status call_read(struct call *call, json_object *body, size_t most_choices,
     json_object *prompt = json_get(body, "prompt");
     size_t prompt_count = is_batch(call, prompt) ? json_length(prompt) : 1;
     size_t each_count = 1;
+    TRY(unimplemented_refuse(body, call->is_chat, error));
     TRY(read_form(call, body, error));
     TRY(read_sampling(call, body, error));
     TRY(query_count(body, "n", &each_count, error));

@@ -31,6 +31,7 @@ struct call {
     double arrived_s;
 
     /* Set by call_read. */
+    bool is_too_long; /* for the context, which is why it failed */
     bool is_streamed;
     bool ends_with_usage;
     bool always_has_usage;

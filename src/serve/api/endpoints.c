@@ -14,6 +14,7 @@
 
 #define KEY_SCHEME "Bearer "
 #define MODEL_PATH "/v1/models/"
+#define NO_SUCH_MODEL "model_not_found"
 
 static void answer_health(struct server *server, struct http_exchange *exchange)
 {
@@ -66,7 +67,7 @@ static void answer_model(struct server *server, struct http_exchange *exchange)
         STATUS_OK) {
         reply_with_json(exchange, HTTP_OK, describe_model(server));
     } else {
-        reply_with_error(exchange, HTTP_NOT_FOUND, error.message);
+        reply_with_named_error(exchange, HTTP_NOT_FOUND, NO_SUCH_MODEL, error.message);
     }
 }
 
@@ -122,6 +123,19 @@ static int admit(struct server *server, struct call *call, json_object *body, st
     return HTTP_OK;
 }
 
+/* Clients shorten a chat, or try another model, by these names. */
+static void refuse(const struct call *call, struct http_exchange *exchange, int code,
+                   const char *message)
+{
+    if (code == HTTP_NOT_FOUND) {
+        reply_with_named_error(exchange, code, NO_SUCH_MODEL, message);
+    } else if (call->is_too_long) {
+        reply_with_named_error(exchange, code, "context_length_exceeded", message);
+    } else {
+        reply_with_error(exchange, code, message);
+    }
+}
+
 static void answer_call(struct server *server, struct http_exchange *exchange, bool is_chat)
 {
     struct call *call = memory_allocate(1, sizeof *call);
@@ -142,7 +156,7 @@ static void answer_call(struct server *server, struct http_exchange *exchange, b
     if (code == HTTP_OK) {
         submit(server, call, exchange);
     } else {
-        reply_with_error(exchange, code, error.message);
+        refuse(call, exchange, code, error.message);
         call_destroy(call);
     }
 }

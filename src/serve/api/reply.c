@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "net/http.h"
 #include "serve/api/scores.h"
@@ -22,7 +23,14 @@ static const char *name_of_error(int code)
     return code == HTTP_TOO_MANY_REQUESTS ? "rate_limit_exceeded" : NULL;
 }
 
-static json_object *error_of(int code, const char *message)
+/* A message that blames one member starts with its name, in quotes. */
+static json_object *member_at_fault(const char *message)
+{
+    const char *end = message[0] == '\'' ? strchr(message + 1, '\'') : NULL;
+    return end != NULL ? json_object_new_string_len(message + 1, (int)(end - message - 1)) : NULL;
+}
+
+static json_object *error_of(int code, const char *name, const char *message)
 {
     json_object *body = json_object_new_object();
     json_object *error = json_add_object(body, "error");
@@ -30,14 +38,20 @@ static json_object *error_of(int code, const char *message)
         code == HTTP_TOO_MANY_REQUESTS ? "rate_limit_error" : "invalid_request_error";
     json_set_string(error, "message", message);
     json_set_string(error, "type", code >= HTTP_FIRST_SERVER_ERROR ? "server_error" : type);
-    json_object_object_add(error, "param", NULL);
-    json_object_object_add(error, "code", json_new_string(name_of_error(code)));
+    json_object_object_add(error, "param", member_at_fault(message));
+    json_object_object_add(error, "code", json_new_string(name));
     return body;
 }
 
 void reply_with_error(struct http_exchange *exchange, int code, const char *message)
 {
-    reply_with_json(exchange, code, error_of(code, message));
+    reply_with_named_error(exchange, code, name_of_error(code), message);
+}
+
+void reply_with_named_error(struct http_exchange *exchange, int code, const char *name,
+                            const char *message)
+{
+    reply_with_json(exchange, code, error_of(code, name, message));
 }
 
 static void send_event(const struct call *call, json_object *event)
@@ -124,6 +138,8 @@ void reply_add_token(struct choice *choice, const struct engine_output *output)
         add_choice(choice, event);
         if (call->always_has_usage) {
             add_usage(call, event);
+        } else if (call->ends_with_usage) {
+            json_object_object_add(event, "usage", NULL);
         }
         send_event(call, event);
     }
@@ -159,5 +175,5 @@ void reply_finish(struct call *call)
 
 void reply_fail(struct call *call, const char *message)
 {
-    end_with(call, HTTP_FIRST_SERVER_ERROR, error_of(HTTP_FIRST_SERVER_ERROR, message));
+    end_with(call, HTTP_FIRST_SERVER_ERROR, error_of(HTTP_FIRST_SERVER_ERROR, NULL, message));
 }

@@ -8,6 +8,10 @@
 void reply_with_json(struct http_exchange *exchange, int code, json_object *body);
 void reply_with_error(struct http_exchange *exchange, int code, const char *message);
 
+/* `name` is OpenAI's `error.code`, where the status alone does not tell it. */
+void reply_with_named_error(struct http_exchange *exchange, int code, const char *name,
+                            const char *message);
+
 /* These three need the call's exchange, and the last two end it. */
 void reply_add_token(struct choice *choice, const struct engine_output *output);
 void reply_finish(struct call *call);

@@ -6,7 +6,6 @@
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "net/prometheus.h"
 
 enum {
     /* SGLang takes no prompt within this of its context length or of its pool's size. */
@@ -54,7 +53,11 @@ static void read_cache_config(const char *page, const char *metric, struct serve
         return;
     }
     facts->block_size = count_in_label(page, metric, "block_size");
-    facts->kv_tokens = facts->block_size * count_in_label(page, metric, "num_gpu_blocks");
+    /* Blocks times their size is too much where a request holds blocks of several kinds. */
+    facts->kv_tokens = count_in_label(page, metric, "kv_cache_size_tokens");
+    if (facts->kv_tokens == 0) {
+        facts->kv_tokens = facts->block_size * count_in_label(page, metric, "num_gpu_blocks");
+    }
     facts->most_sequences = count_in_label(page, metric, "max_num_seqs");
     facts->most_step_tokens = count_in_label(page, metric, "max_num_batched_tokens");
     struct text caching = {0};
@@ -144,6 +147,7 @@ static const struct server_engine engines[] = {
                 [GAUGE_OUTPUT_TOKENS] = {"sglang:generation_tokens_total"},
                 [GAUGE_PREEMPTIONS] = {"sglang:num_retracted_requests_total"},
             },
+        .request_totals = {{"priority", ""}, {"pp_rank", "0"}},
         .omits_zero_cached = true,
         .reset_route = "/flush_cache",
         .context_advice = "a larger --context-length (past the model's own length, with "
@@ -211,9 +215,11 @@ struct gauges server_engine_read_gauges(const struct server_engine *engine, cons
     struct gauges gauges;
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
         const char *const *names = engine->metrics[gauge];
+        bool counts_requests = gauge == GAUGE_RUNNING || gauge == GAUGE_WAITING;
+        const struct prometheus_label *only = counts_requests ? engine->request_totals : NULL;
         struct prometheus_total total = {NAN, 0};
         for (size_t age = 0; age < COUNT_OF(engine->metrics[gauge]) && total.count == 0; age++) {
-            total = names[age] != NULL ? prometheus_add_up(page, names[age]) : total;
+            total = names[age] != NULL ? prometheus_add_up(page, names[age], only) : total;
         }
         bool is_share = gauge == GAUGE_KV_USAGE && total.count > 0;
         gauges.values[gauge] = is_share ? total.sum / (double)total.count : total.sum;

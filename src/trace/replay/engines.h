@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "net/prometheus.h"
 
 /* What is read from /metrics. */
 enum gauge {
@@ -50,7 +51,8 @@ struct server_engine {
     const char *detail_routes[2];
     void (*read_facts)(const struct server_pages *pages, struct server_facts *facts);
 
-    const char *metrics[GAUGE_COUNT][2]; /* each name, then an older one */
+    const char *metrics[GAUGE_COUNT][2];       /* each name, then an older one */
+    struct prometheus_label request_totals[3]; /* of the series that count no request twice */
     bool omits_zero_cached; /* `cached_tokens` is absent both when it is 0 and when it is off */
 
     const char *reset_route; /* empties the prefix cache; NULL if nothing is known to */

@@ -202,7 +202,8 @@ static enum status read_metrics(const char *path, struct error *error)
     struct text page = {0};
     struct text label = {0};
     enum status status = file_read(path, LARGEST_TEXT_BYTES, &page, error);
-    struct prometheus_total total = prometheus_add_up(text_string(&page), "vllm:a");
+    struct prometheus_total total = prometheus_add_up(text_string(&page), "vllm:a",
+                                                      (struct prometheus_label[]){{"b", ""}, {0}});
     REQUIRE(total.count > 0 || isnan(total.sum));
     REQUIRE(prometheus_find_label(text_string(&page), "vllm:a", "b", &label) || label.length == 0);
     text_destroy(&label);
