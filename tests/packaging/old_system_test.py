@@ -60,6 +60,18 @@ class OldSystemTest(PackageTest):
         output_of("tar", "-cJf", "logs.tar.xz", "all_reduce.log", cwd=self.folder)
         self.assertEqual(self.assay("import", "logs.tar.xz").value("nccl.all_reduce.busbw"), 123)
 
+    def test_the_cuda_module_loads_and_finds_what_the_tarball_has_of_nvidias(self):
+        carried = {path.name.split(".")[0] for path in self.unpack_tarball().glob("lib/assay/*")}
+        if "libassay-cuda" not in carried:
+            self.skip_aloud("the tarball has no CUDA module")
+        source = ROOT / "tests" / "packaging" / "list_libraries.c"
+        output_of("cc", "-I", ROOT / "src", source, "-o", self.folder / "list")
+        self.enter(program=self.folder / "list")
+        listing = self.call("/opt/assay/lib/assay/libassay-cuda.so", status=0).stdout
+        versions = dict(line.split("=") for line in listing.splitlines())
+        self.assertEqual(versions["cublaslt"] != "", "libcublasLt" in carried)
+        self.assertEqual(versions["nccl"] != "", "libnccl" in carried)
+
     def start_hub(self):
         """Over TLS, under a certificate that it returns. It has one small model."""
         command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=hub -keyout key -out hub.crt"

@@ -1,6 +1,7 @@
 /* The module's one entry symbol, and messages between ranks. A channel is an MPI tag. */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,8 @@ struct post {
     pthread_mutex_t lock;
     struct parcel *parcels;
     size_t parcel_count;
+    uint64_t *sent_counts; /* to each rank */
+    uint64_t received_count;
 };
 
 enum status mpi_check(int outcome, const char *action, struct error *error)
@@ -65,6 +68,7 @@ static enum status start(struct ranks *ranks, struct error *error)
     MPI_Comm_size(MPI_COMM_WORLD, &ranks->count);
     struct post *post = memory_allocate(1, sizeof *post);
     pthread_mutex_init(&post->lock, NULL);
+    post->sent_counts = memory_allocate((size_t)ranks->count, sizeof *post->sent_counts);
     ranks->state = post;
     TRY(mpi_check(MPI_Comm_dup(MPI_COMM_WORLD, &post->messages), "reach every rank", error));
     silence_open_mpi();
@@ -102,6 +106,8 @@ static void send(struct ranks *ranks, int target, int channel, const void *bytes
     if (MPI_Isend(parcel.bytes, (int)size, MPI_BYTE, target, channel, post->messages, request) !=
         MPI_SUCCESS) {
         *request = MPI_REQUEST_NULL;
+    } else {
+        post->sent_counts[target]++;
     }
     pthread_mutex_unlock(&post->lock);
 } /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker): drop_delivered completes the request */
@@ -118,6 +124,9 @@ static bool receive(struct ranks *ranks, int channel, int *source, struct text *
         drop_delivered(post);
         return false;
     }
+    pthread_mutex_lock(&post->lock);
+    post->received_count++;
+    pthread_mutex_unlock(&post->lock);
     int size = 0;
     MPI_Get_count(&envelope, MPI_BYTE, &size);
     char *bytes = memory_allocate((size_t)size + 1, 1);
@@ -130,13 +139,31 @@ static bool receive(struct ranks *ranks, int channel, int *source, struct text *
     return true;
 }
 
+/* MPI may not end with a message unread, such as a last pulse. UCX would say so on standard output,
+ * after the result that --json printed there. */
+static void read_the_rest(struct ranks *ranks)
+{
+    struct post *post = ranks->state;
+    uint64_t due_count = 0;
+    MPI_Reduce_scatter_block(post->sent_counts, &due_count, 1, MPI_UINT64_T, MPI_SUM,
+                             post->messages);
+    while (post->received_count < due_count) {
+        int source = 0;
+        struct text message = {0};
+        receive(ranks, MPI_ANY_TAG, &source, &message);
+        free(message.data);
+    }
+}
+
 static void finish(struct ranks *ranks)
 {
     struct post *post = ranks->state;
+    read_the_rest(ranks);
     while (drop_delivered(post)) {
     }
     MPI_Comm_free(&post->messages);
     free(post->parcels);
+    free(post->sent_counts);
     free(post);
     MPI_Finalize();
 }
