@@ -54,11 +54,11 @@ add_layer(base USES PkgConfig::BASE_LIBRARIES m ${CMAKE_DL_LIBS})
 add_layer(result USES assay_base)
 add_layer(device FOLDERS device/cpu USES assay_base OpenMP::OpenMP_C ${DNNL_LIBRARY})
 add_layer(import FOLDERS import/formats USES assay_result assay_probe PkgConfig::ARCHIVE
-                                        PkgConfig::XML)
+                                        PkgConfig::XML PkgConfig::TEXT_LIBRARIES)
 add_layer(probe USES assay_base)
 add_layer(text FOLDERS text/bpe text/chat text/jinja text/moses text/subword
           USES assay_base PkgConfig::TEXT_LIBRARIES)
-add_layer(report USES assay_result PkgConfig::ARCHIVE)
+add_layer(report USES assay_result PkgConfig::ARCHIVE PkgConfig::TEXT_LIBRARIES)
 add_layer(comm USES assay_device assay_probe Threads::Threads PkgConfig::XML)
 add_layer(net USES assay_base ${EVENT_LIBRARY})
 add_layer(sched USES assay_base)

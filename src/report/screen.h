@@ -15,6 +15,9 @@ struct screen {
     size_t height; /* without the footer */
 };
 
+/* How many columns of a terminal the text takes: a Chinese character has two. */
+size_t screen_width_of(const char *string);
+
 void screen_end_line(struct screen *screen);
 size_t screen_lines_left(const struct screen *screen);
 

@@ -33,10 +33,10 @@ static int width_of(const struct grid *grid, size_t column, size_t column_count)
 {
     size_t width = 0;
     for (size_t index = column; index < grid->cell_count; index += column_count) {
-        size_t length = grid->cells[index] != NULL ? strlen(grid->cells[index]) : 0;
+        size_t length = grid->cells[index] != NULL ? screen_width_of(grid->cells[index]) : 0;
         width = length > width ? length : width;
     }
-    size_t heading = strlen(grid->header[column]);
+    size_t heading = screen_width_of(grid->header[column]);
     return (int)(width > 0 && heading > width ? heading : width);
 }
 
@@ -47,8 +47,9 @@ static void show_row(struct screen *screen, const char *const *cells, const int 
     for (size_t column = 0; column < column_count; column++) {
         bool is_words = column == 0 || column + 1 == column_count;
         if (widths[column] > 0) {
-            text_format(&line, "  %*s", is_words ? -widths[column] : widths[column],
-                        cells[column] != NULL ? cells[column] : "");
+            const char *cell = cells[column] != NULL ? cells[column] : "";
+            int bytes = widths[column] + (int)(strlen(cell) - screen_width_of(cell));
+            text_format(&line, "  %*s", is_words ? -bytes : bytes, cell);
         }
     }
     text_append_printable(screen->text, text_string(&line));
