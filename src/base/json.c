@@ -160,7 +160,8 @@ enum status json_parse(const char *name, const char *contents, json_object **obj
     struct json_outcome outcome;
     *object = json_text_parse(contents, (struct json_syntax){0}, &outcome);
     if (outcome.problem != NULL) {
-        return FAIL(error, STATUS_BAD_INPUT, "%s:%zu: not valid JSON: %s", name,
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "%s:%zu: not valid JSON: %s; mend it, or copy the file again", name,
                     input_line_at(contents, outcome.end), outcome.problem);
     }
     if (!json_object_is_type(*object, json_type_object)) {

@@ -158,10 +158,12 @@ static enum status normalize(struct transcoder *transcoder, size_t *offset, size
         count_line_feeds(contents->data + old_length, contents->length - old_length);
     *offset = place;
     if (place < end) {
+        const char *remedy = bytes[place] == '\0' ? "if it is UTF-16, give it a byte order mark"
+                                                  : "from GBK, use iconv -f GB18030 -t UTF-8";
         return FAIL(error, STATUS_BAD_INPUT,
-                    "%s:%zu: byte 0x%02x is not UTF-8 or UTF-16 text; save the file as UTF-8, or "
-                    "convert it, as from GBK with 'iconv -f GB18030 -t UTF-8'",
-                    transcoder->name, transcoder->line_ends + 1, (unsigned char)bytes[place]);
+                    "%s:%zu: byte 0x%02x is not UTF-8 or UTF-16 text; save the file as UTF-8 (%s)",
+                    transcoder->name, transcoder->line_ends + 1, (unsigned char)bytes[place],
+                    remedy);
     }
     return STATUS_OK;
 }

@@ -191,8 +191,8 @@ bool rule_matches(const struct rule *rule, const struct measurement *measurement
 
 bool selector_matches_subject(const struct selector *selector, const char *subject)
 {
-    return selector->subject == NULL || fnmatch(selector->subject, subject, 0) == 0 ||
-           fnmatch(selector->subject, subject_short_name(subject), 0) == 0;
+    return selector->subject == NULL || fnmatch(selector->subject, subject, FNM_CASEFOLD) == 0 ||
+           fnmatch(selector->subject, subject_short_name(subject), FNM_CASEFOLD) == 0;
 }
 
 static bool label_matches(json_object *wanted, const char *key, json_object *labels)

@@ -1,7 +1,9 @@
 /* {"input_ids": [...], "labels": [...]}, as transformers takes them: a label is its own token's id,
  * not the next one's, or -100 for no loss. */
 #include <inttypes.h>
+#include <math.h>
 
+#include "base/json_quoted.h"
 #include "base/memory.h"
 #include "tasks/formats.h"
 
@@ -36,6 +38,14 @@ static enum status find_columns(json_object *row, json_object *columns[COLUMN_CO
     return STATUS_OK;
 }
 
+/* Such as 5.0 or "5". */
+static bool parse_whole(json_object *item, int64_t *whole)
+{
+    double number = json_quoted_number(item);
+    *whole = fabs(number) <= INT32_MAX ? (int64_t)number : 0;
+    return (double)*whole == number;
+}
+
 /* A column that is absent lets the token through, supervised. */
 static enum status read_position(json_object *const columns[COLUMN_COUNT], size_t position,
                                  int64_t values[COLUMN_COUNT], struct error *error)
@@ -46,7 +56,7 @@ static enum status read_position(json_object *const columns[COLUMN_COUNT], size_
             values[column] = column == COLUMN_LABELS ? values[COLUMN_IDS] : 1;
         } else if (json_object_is_type(item, json_type_int)) {
             values[column] = json_object_get_int64(item);
-        } else {
+        } else if (!parse_whole(item, &values[column])) {
             return FAIL(error, STATUS_BAD_INPUT, "item %zu of '%s' is %.40s; it must be an integer",
                         position + 1, column_keys[column], json_to_line(item));
         }

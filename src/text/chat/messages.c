@@ -1,7 +1,9 @@
 #include "text/chat/messages.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
+#include "base/json_quoted.h"
 #include "base/suggest.h"
 
 static bool is_string(json_object *value)
@@ -75,7 +77,7 @@ static enum status check_members(json_object *message, struct error *error)
         return FAIL(error, STATUS_BAD_INPUT, "its \"reasoning_content\" must be a string");
     }
     json_object *weight = json_get(message, "weight");
-    if (weight != NULL && json_number(weight) != 0 && json_number(weight) != 1) {
+    if (weight != NULL && json_quoted_number(weight) != 0 && json_quoted_number(weight) != 1) {
         return FAIL(error, STATUS_BAD_INPUT, "its \"weight\" must be 0 or 1");
     }
     json_object *calls = json_get(message, "tool_calls");
@@ -96,7 +98,9 @@ static void fold_role(json_object *message)
 {
     static const char *const roles[] = {"system", "user", "assistant", "tool", NULL};
     const char *role = json_get_string(message, "role");
-    int known = choice_index(roles, role);
+    char *copy = string_copy(role);
+    int known = choice_index(roles, string_trim(copy));
+    free(copy);
     if (known >= 0 && !string_equal(role, roles[known])) {
         json_set_string(message, "role", roles[known]);
     }
@@ -146,7 +150,7 @@ bool message_is_assistants(json_object *message)
 
 bool message_has_weight(json_object *message)
 {
-    return json_get_number(message, "weight") != 0;
+    return json_quoted_number(json_get(message, "weight")) != 0;
 }
 
 /* Where </think> is in the content. An empty span at its start if it is not. */

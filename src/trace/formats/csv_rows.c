@@ -1,11 +1,11 @@
-/* CSV with a header: a row a line. Columns are found by name, in any order and any case. */
+/* CSV with a header: a row a line. It has the rules of base/spreadsheet.h. */
 #include <string.h>
 #include <strings.h>
 
+#include "base/spreadsheet.h"
 #include "trace/formats/formats.h"
 
-#define SEPARATORS ",;\t"
-#define BLANK " \t,;"
+#define BLANK " " SPREADSHEET_SEPARATORS
 
 enum {
     SAFE_LENGTH_DIGITS = 7, /* so many are within LONGEST_TRACE_LENGTH */
@@ -100,24 +100,37 @@ static unsigned match_header(struct trace_file *file, const struct trace_format 
     return needed;
 }
 
-enum status csv_rows_recognise(struct trace_file *file, struct error *error)
+static enum status refuse_repeated_column(const struct trace_file *file, size_t line,
+                                          struct error *error)
 {
-    struct snippet header = {0};
-    size_t line = 0;
-    do {
-        TRY(take_line(file, &header, &line, error));
-    } while (header.start != NULL && header.start[0] == '#');
-    if (header.start == NULL || strcspn(header.start, SEPARATORS) >= header.length) {
+    unsigned seen = 0;
+    for (size_t index = 0; index < file->column_count; index++) {
+        enum role role = file->columns[index];
+        if (role != ROLE_COUNT && (seen & ROLE_BIT(role)) != 0) {
+            return FAIL(error, STATUS_BAD_INPUT, "%s:%zu: two columns are called %s; keep one",
+                        file->path, line, file->format->fields[role]);
+        }
+        seen |= ROLE_BIT(role);
+    }
+    return STATUS_OK;
+}
+
+/* Sets the format if the line is a header, and fails if it nearly is. */
+static enum status try_header(struct trace_file *file, struct snippet header, size_t line,
+                              struct error *error)
+{
+    size_t first_length = strcspn(header.start, SPREADSHEET_SEPARATORS);
+    if (first_length >= header.length) {
         return STATUS_OK;
     }
-    file->separator = header.start[strcspn(header.start, SEPARATORS)];
+    file->separator = header.start[first_length];
     enum status status = STATUS_OK;
     for (const struct trace_format *format = trace_formats; format->name != NULL; format++) {
         unsigned lacking =
             format->syntax == SYNTAX_CSV ? match_header(file, format, header) : REQUIRED_ROLES;
         if (lacking == 0) {
             file->format = format;
-            return STATUS_OK;
+            return refuse_repeated_column(file, line, error);
         }
         if (__builtin_popcount(lacking) == 1 && format->marks == 0) {
             status = FAIL(error, STATUS_BAD_INPUT, "%s:%zu: the header lacks %s's column %s",
@@ -125,6 +138,26 @@ enum status csv_rows_recognise(struct trace_file *file, struct error *error)
         }
     }
     return status;
+}
+
+enum status csv_rows_recognise(struct trace_file *file, struct error *error)
+{
+    for (size_t title_count = 0; title_count <= SPREADSHEET_MOST_TITLE_LINES;) {
+        struct snippet text = {0};
+        size_t line = 0;
+        TRY(take_line(file, &text, &line, error));
+        if (text.start == NULL) {
+            break;
+        }
+        if (text.start[0] != '#') {
+            TRY(try_header(file, text, line, error));
+            if (file->format != NULL || !spreadsheet_may_be_title(text.start, text.length)) {
+                break;
+            }
+            title_count++;
+        }
+    }
+    return STATUS_OK;
 }
 
 /* Frontier joins hashes by bars, and takes commas and brackets too. */
@@ -151,11 +184,10 @@ static void read_hashes(struct snippet cell, struct hash_list *hashes)
 static enum status read_cell(struct trace_file *file, enum role role, struct snippet cell,
                              struct error *error)
 {
-    if (role == ROLE_HASHES) {
+    if (role == ROLE_HASHES && !draft_is_missing(cell)) {
         read_hashes(cell, &file->hashes);
-        return STATUS_OK;
     }
-    const char *expected = draft_set(file, role, cell);
+    const char *expected = role == ROLE_HASHES ? draft_check_id(cell) : draft_set(file, role, cell);
     return expected == NULL ? STATUS_OK
                             : trace_file_refuse(file, file->draft.row.line,
                                                 file->format->fields[role], expected, cell, error);

@@ -41,6 +41,7 @@ struct trace_format {
     unsigned marks; /* the roles that tell it from later formats, besides the required ones */
     double ticks_per_s;
     const char *fields[ROLE_COUNT];
+    bool has_dates; /* as its publisher writes it */
 };
 
 /* A NULL name ends it. A file has the first format that fits. */
@@ -80,6 +81,7 @@ struct trace_file {
     struct hash_list hashes;
     struct hash_list tokens;
     struct date_minute last_minute;
+    bool has_had_number; /* for a time, where the format has dates */
 
     bool is_in_list; /* of JSON objects */
     struct known_key keys[KNOWN_KEY_COUNT];
@@ -123,6 +125,12 @@ void draft_begin(struct trace_file *file, size_t line);
 
 /* Returns NULL, or else what the field should have been. Not for lists. */
 const char *draft_set(struct trace_file *file, enum role role, struct snippet text);
+
+/* Whether an id, or a cell of them, says that there is none. */
+bool draft_is_missing(struct snippet text);
+
+/* As draft_set, for an id such as 1.23457E+18, which many others have been rounded to as well. */
+const char *draft_check_id(struct snippet text);
 
 /* Returns the name of a required field that it lacks, or NULL. */
 const char *draft_finish(struct trace_file *file);
