@@ -80,6 +80,20 @@ static size_t take_body(char *bytes, size_t size, size_t count, void *context)
     return exchange->receiver_status == STATUS_OK ? size * count : 0;
 }
 
+static int heed_signal(void *context, curl_off_t to_receive, curl_off_t received,
+                       curl_off_t to_send, curl_off_t sent)
+{
+    (void)to_receive;
+    (void)received;
+    (void)to_send;
+    (void)sent;
+    struct exchange *exchange = context;
+    if (exchange->request->stop_signal() != 0) {
+        exchange->receiver_status = FAIL(exchange->error, STATUS_SYSTEM, "interrupted");
+    }
+    return exchange->receiver_status != STATUS_OK;
+}
+
 static void set_options(struct exchange *exchange)
 {
     const struct http_client *client = exchange->client;
@@ -99,6 +113,9 @@ static void set_options(struct exchange *exchange)
     SET(client, CURLOPT_HEADERDATA, exchange);
     SET(client, CURLOPT_WRITEFUNCTION, take_body);
     SET(client, CURLOPT_WRITEDATA, exchange);
+    SET(client, CURLOPT_XFERINFOFUNCTION, heed_signal);
+    SET(client, CURLOPT_XFERINFODATA, exchange);
+    SET(client, CURLOPT_NOPROGRESS, (long)(request->stop_signal == NULL));
     curl_library_prepare(&client->curl, client->handle);
 }
 

@@ -40,6 +40,7 @@ struct http_request {
     uint64_t range_start;     /* of a GET; the server may ignore it, and answer 200 */
     const char *json_body;    /* makes the request a POST; may be NULL */
     bool receives_errors;     /* `receive` gets the body of every answer */
+    int (*stop_signal)(void); /* ends the request within a second of not being 0; may be NULL */
 
     /* NULL makes the request a HEAD. It gets the body of an answer of 200 or 206, piece by piece;
      * its failure ends the request. */
