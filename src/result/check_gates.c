@@ -34,7 +34,7 @@ static void explain_unfinished(const struct check *check, struct pool *pool, str
         break;
     case CHECK_CRASHED:
     case CHECK_ERROR:
-        gate->cause = "A device, its driver or a library failed under the check.";
+        gate->cause = "A device, its driver, a library or the disk failed under the check.";
         gate->next_step = pool_format(pool, "Read %s and the kernel log, and run again.", log);
         break;
     default:

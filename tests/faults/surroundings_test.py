@@ -23,27 +23,7 @@ def changed(words, flag, value):
     return [*words[:place], value, *words[place + 1 :]]
 
 
-class SurroundingsTest(FaultTest):
-    def start(self, words, **options):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        process = subprocess.Popen(
-            [self.program, *map(str, words)],
-            cwd=self.folder,
-            env=self.environment,
-            text=True,
-            **options,
-        )
-        self.addCleanup(process.communicate)
-        self.addCleanup(process.kill)
-        return process
-
-    def wait_for(self, path, process):
-        while not path.exists():
-            self.assertIsNone(process.poll())
-            time.sleep(0.01)
-
-
-class StreamsTest(SurroundingsTest):
+class StreamsTest(FaultTest):
     def test_training_goes_on_when_nobody_reads_its_output(self):
         reading, writing = os.pipe()
         os.close(reading)
@@ -82,7 +62,7 @@ class StreamsTest(SurroundingsTest):
         self.assay("report", self.out, status=0)
 
 
-class RivalsTest(SurroundingsTest):
+class RivalsTest(FaultTest):
     def test_a_second_resume_is_refused_and_a_hang_up_saves_the_first(self):
         words = changed(changed(self.job_sft().words, "--steps", 10**5), "--save-every", 10**5)
         first = self.start(words, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL))
@@ -126,7 +106,7 @@ class RivalsTest(SurroundingsTest):
         self.assertEqual(leftovers(self.disk), [])
 
 
-class OrdinaryUserTest(SurroundingsTest):
+class OrdinaryUserTest(FaultTest):
     """Root becomes nobody. There is no HOME, and the working folder cannot be written."""
 
     def setUp(self):

@@ -9,6 +9,7 @@ import random
 import re
 import shutil
 import subprocess
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -75,7 +76,8 @@ class Jobs(OnRanks, CpuNodeTest, ReinforcingTest, MtTrainingTest, TrainingTest, 
         words = self.rl_words("--steps", 3, "--save-every", 1, "--groups", 2, "--group-size", 3)
         return Job([*words, "--resume", "--out", self.out], r"^run/(model|checkpoints|episodes)/")
 
-    def job_campaign(self):
+    def job_campaign(self, **server):
+        """`server` is the deployment's `url`, `start` and `stop`, in place of a mock's."""
         self.write_trace(strangers(40, gap_s=0.02))
         self.write("limits.yaml", NO_TIME_LIMITS)
         times = ("ttft.p50.", "ttft.mean.", "ttft.request_", "tpot.mean.")
@@ -83,14 +85,13 @@ class Jobs(OnRanks, CpuNodeTest, ReinforcingTest, MtTrainingTest, TrainingTest, 
         limits = {f"compare.{name}error": {"min": "none", "max": "none"} for name in times}
         self.write("criteria.yaml", json.dumps({"thresholds": limits}))
         simulate = {"model-config": "qwen3-1.7b", "gpu": "h100-sxm"}
+        server = server or {"url": MockEngine(self).url}
         plan = {
             "trace": "trace.jsonl",
             "criteria": "criteria.yaml",
             "canary": {"length": 0.1, "rho": 1},
             "replay": {"allow-synthetic-prompts": True, "spec": "limits.yaml", "warm-up": 1},
-            "deployments": [
-                {"name": "one", "url": MockEngine(self).url, "rho": [1], "simulate": simulate}
-            ],
+            "deployments": [{"name": "one", "rho": [1], "simulate": simulate} | server],
         }
         words = ["trace", "campaign", self.write("campaign.yaml", json.dumps(plan)), "--resume"]
         exact = r"\.jsonl$|frontier\.csv$|simulate/requests\.csv$"
@@ -182,6 +183,24 @@ class FaultTest(Jobs):
         self.on_ranks(job.ranks, *filter(None, [job.program]))
         self.environment |= job.variables
         return job
+
+    def start(self, words, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        process = subprocess.Popen(
+            [self.program, *map(str, words)],
+            cwd=self.folder,
+            env=self.environment,
+            text=True,
+            **options,
+        )
+        self.addCleanup(process.communicate)
+        self.addCleanup(process.kill)
+        return process
+
+    def wait_for(self, path, process):
+        while not path.exists():
+            self.assertIsNone(process.poll())
+            time.sleep(0.01)
 
     def clear_disk(self, job):
         for path in self.disk.iterdir():
