@@ -37,11 +37,37 @@ static bool differ_in_size_alone(const struct measurement *left, const struct me
     return is_alike;
 }
 
+/* The first place in `by_name` whose name is not before this one. */
+static size_t place_of(const struct scope *scope, const char *name)
+{
+    size_t start = 0;
+    for (size_t end = scope->measurement_count; start < end;) {
+        size_t middle = start + (end - start) / 2;
+        if (strcmp(scope->by_name[middle]->name, name) < 0) {
+            start = middle + 1;
+        } else {
+            end = middle;
+        }
+    }
+    return start;
+}
+
+static bool is_named(const struct scope *scope, size_t place, const char *name)
+{
+    return place < scope->measurement_count && string_equal(scope->by_name[place]->name, name);
+}
+
+bool scope_has(const struct scope *scope, const char *name)
+{
+    return is_named(scope, place_of(scope, name), name);
+}
+
 static bool has_largest_size(const struct scope *scope, const struct measurement *measurement)
 {
     double size = json_get_number(measurement->labels, "size");
-    for (size_t index = 0; index < scope->measurement_count; index++) {
-        const struct measurement *other = scope->measurements[index];
+    const char *name = measurement->name;
+    for (size_t place = place_of(scope, name); is_named(scope, place, name); place++) {
+        const struct measurement *other = scope->by_name[place];
         if (other->absence == ABSENCE_NONE && differ_in_size_alone(other, measurement) &&
             json_get_number(other->labels, "size") > size) {
             return false;
@@ -94,11 +120,8 @@ const struct measurement *scope_find(const struct scope *scope, const char *name
                                      json_object *labels)
 {
     const struct measurement *unlabelled = NULL;
-    for (size_t index = 0; index < scope->measurement_count; index++) {
-        const struct measurement *measurement = scope->measurements[index];
-        if (!string_equal(measurement->name, name)) {
-            continue;
-        }
+    for (size_t place = place_of(scope, name); is_named(scope, place, name); place++) {
+        const struct measurement *measurement = scope->by_name[place];
         if (json_object_equal(measurement->labels, labels)) {
             return measurement;
         }
@@ -135,6 +158,23 @@ static struct figure find_network_peak(const struct scope *scope,
     return (struct figure){NAN, NULL, false};
 }
 
+/* Of those that the device's attributes give for this name, the record's last; NULL if none. */
+static const struct measurement *find_derived_peak(const struct scope *scope, const char *name)
+{
+    const struct measurement *last = NULL;
+    for (size_t place = place_of(scope, "peak."); place < scope->measurement_count; place++) {
+        const struct measurement *peak = scope->by_name[place];
+        if (!string_starts_with(peak->name, "peak.")) {
+            break;
+        }
+        if (peak->absence == ABSENCE_NONE && is_below(name, peak->name + strlen("peak.")) &&
+            (last == NULL || peak > last)) {
+            last = peak;
+        }
+    }
+    return last;
+}
+
 /* A spec's peak if there is one, else one that follows from the hardware's attributes. */
 static struct figure find_peak(const struct scope *scope, const struct measurement *measurement)
 {
@@ -150,14 +190,11 @@ static struct figure find_peak(const struct scope *scope, const struct measureme
             }
         }
     }
-    for (size_t index = 0; !peak.is_published && index < scope->measurement_count; index++) {
-        const struct measurement *derived = scope->measurements[index];
-        if (string_starts_with(derived->name, "peak.") && derived->absence == ABSENCE_NONE &&
-            is_below(measurement->name, derived->name + strlen("peak."))) {
-            peak.value = derived->value;
-            peak.source = pool_format(scope->pool, "derived from the device's attributes: %s",
-                                      later("", derived->detail));
-        }
+    const struct measurement *derived = find_derived_peak(scope, measurement->name);
+    if (!peak.is_published && derived != NULL) {
+        peak.value = derived->value;
+        peak.source = pool_format(scope->pool, "derived from the device's attributes: %s",
+                                  later("", derived->detail));
     }
     return peak;
 }

@@ -8,10 +8,13 @@ struct scope {
     struct layer_stack stack;
     const struct fabric_spec *fabric;
     struct hardware hardware;
-    const struct measurement *const *measurements;
+    const struct measurement *const *measurements; /* in the record's order */
+    const struct measurement *const *by_name;      /* the same, and in that order within a name */
     size_t measurement_count;
     struct pool *pool; /* holds the gates' sentences */
 };
+
+bool scope_has(const struct scope *scope, const char *name);
 
 /* The subject's measurement with this name and these labels, else the one with no labels; NULL if
  * there is neither. */

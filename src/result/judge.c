@@ -19,8 +19,9 @@ struct judge {
     struct record *record;
     const struct spec *spec;
     const struct hosts *hosts;
-    const struct measurement **sorted; /* by subject, and in the record's order within one */
-    struct name_index completed;       /* checks, as "NAME SUBJECT" */
+    const struct measurement **sorted;  /* by subject, and in the record's order within one */
+    const struct measurement **by_name; /* by subject too, and by name within one */
+    struct name_index completed;        /* checks, as "NAME SUBJECT" */
     struct pool pool;
 };
 
@@ -30,6 +31,27 @@ static int compare_by_subject(const void *left, const void *right)
     const struct measurement *second = *(const struct measurement *const *)right;
     int order = strcmp(first->subject, second->subject);
     return order != 0 ? order : (first > second) - (first < second);
+}
+
+static int compare_by_subject_and_name(const void *left, const void *right)
+{
+    const struct measurement *first = *(const struct measurement *const *)left;
+    const struct measurement *second = *(const struct measurement *const *)right;
+    int order =
+        string_equal(first->subject, second->subject) ? strcmp(first->name, second->name) : 0;
+    return order != 0 ? order : compare_by_subject(left, right);
+}
+
+static const struct measurement **sort_measurements(const struct record *record,
+                                                    int (*compare)(const void *, const void *))
+{
+    const struct measurement **sorted =
+        memory_allocate(record->measurement_count, sizeof(struct measurement *));
+    for (size_t index = 0; index < record->measurement_count; index++) {
+        sorted[index] = &record->measurements[index];
+    }
+    qsort(sorted, record->measurement_count, sizeof(struct measurement *), compare);
+    return sorted;
 }
 
 static struct scope scope_of(struct judge *judge, const struct subject *subject)
@@ -53,19 +75,10 @@ static struct scope scope_of(struct judge *judge, const struct subject *subject)
         .fabric = &judge->spec->fabric,
         .hardware = hosts_hardware_of(judge->hosts, subject),
         .measurements = judge->sorted + start,
+        .by_name = judge->by_name + start,
         .measurement_count = end - start,
         .pool = &judge->pool,
     };
-}
-
-static bool scope_has(const struct scope *scope, const char *name)
-{
-    for (size_t index = 0; index < scope->measurement_count; index++) {
-        if (string_equal(scope->measurements[index]->name, name)) {
-            return true;
-        }
-    }
-    return false;
 }
 
 /* On the subject, or on its node. */
@@ -124,12 +137,8 @@ static void judge_subjects(struct record *record, const struct spec *spec,
                            const struct hosts *hosts)
 {
     struct judge judge = {.record = record, .spec = spec, .hosts = hosts};
-    judge.sorted = memory_allocate(record->measurement_count, sizeof(struct measurement *));
-    for (size_t index = 0; index < record->measurement_count; index++) {
-        judge.sorted[index] = &record->measurements[index];
-    }
-    qsort(judge.sorted, record->measurement_count, sizeof(struct measurement *),
-          compare_by_subject);
+    judge.sorted = sort_measurements(record, compare_by_subject);
+    judge.by_name = sort_measurements(record, compare_by_subject_and_name);
     for (size_t index = 0; index < record->check_count; index++) {
         const struct check *check = &record->checks[index];
         if (check->status == CHECK_COMPLETED) {
@@ -142,6 +151,7 @@ static void judge_subjects(struct record *record, const struct spec *spec,
     }
     name_index_destroy(&judge.completed);
     free(judge.sorted);
+    free(judge.by_name);
     pool_destroy(&judge.pool);
 }
 
