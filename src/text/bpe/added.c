@@ -13,21 +13,25 @@ static int compare_ids(const void *left, const void *right)
     return (left_id > right_id) - (left_id < right_id);
 }
 
+static void note_place(struct added_tokens *added, size_t index)
+{
+    json_set(added->places, added->items[index].content, json_object_new_uint64(index));
+}
+
 static void sort_by_id(struct added_tokens *added)
 {
     if (added->count > 0) {
         qsort(added->items, added->count, sizeof *added->items, compare_ids);
     }
+    for (size_t index = 0; index < added->count; index++) {
+        note_place(added, index);
+    }
 }
 
 static struct added_token *find_content(const struct added_tokens *added, const char *content)
 {
-    for (size_t index = 0; index < added->count; index++) {
-        if (string_equal(added->items[index].content, content)) {
-            return &added->items[index];
-        }
-    }
-    return NULL;
+    json_object *place = json_get(added->places, content);
+    return place != NULL ? &added->items[json_object_get_uint64(place)] : NULL;
 }
 
 /* A token is declared as its text, or as an object with "content". NULL if it has no text. */
@@ -58,6 +62,7 @@ static void declare(struct added_tokens *added, json_object *declared, int32_t i
         *earlier = token;
     } else {
         APPEND(added->items, added->count, token);
+        note_place(added, added->count - 1);
     }
 }
 
@@ -142,6 +147,7 @@ enum status added_tokens_read(const struct tokenizer_files *files, size_t vocabu
                               struct added_tokens *added, struct error *error)
 {
     added->id_limit = vocabulary_count;
+    added->places = json_object_new_object();
     json_object *list = json_get(files->description, "added_tokens");
     for (size_t index = 0; index < json_length(list); index++) {
         json_object *declared = json_at(list, index);
@@ -165,6 +171,7 @@ void added_tokens_destroy(struct added_tokens *added)
         free(added->items[index].content);
     }
     free(added->items);
+    json_object_put(added->places);
 }
 
 const struct added_token *added_tokens_find(const struct added_tokens *added, int32_t id)

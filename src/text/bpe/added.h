@@ -18,6 +18,7 @@ struct added_token {
 struct added_tokens {
     struct added_token *items; /* by rising id */
     size_t count;
+    json_object *places; /* from each content to its place in `items` */
     int32_t role_ids[TOKEN_ROLE_COUNT];
     size_t id_limit; /* one more than the largest id, here or in the vocabulary */
 };
