@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_weight.h"
 #include "base/text.h"
 
 enum {
@@ -72,6 +73,10 @@ static json_object *parse(const char *text, struct json_syntax syntax, struct js
 json_object *json_text_parse(const char *text, struct json_syntax syntax,
                              struct json_outcome *outcome)
 {
+    if (!json_weight_allows(text)) {
+        *outcome = (struct json_outcome){.problem = JSON_TOO_HEAVY};
+        return NULL;
+    }
     json_object *value = parse(text, syntax, outcome);
     char *unescaped = value != NULL ? json_text_unescape_misread(text) : NULL;
     if (unescaped != NULL) {

@@ -3,12 +3,17 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    EXIT_INCOMPLETE = 3,
+};
 
 static void *require(void *allocation)
 {
     if (allocation == NULL) {
-        fputs("assay: out of memory\n", stderr);
-        abort();
+        fputs("assay: out of memory; give it more, or a smaller input\n", stderr);
+        _exit(EXIT_INCOMPLETE);
     }
     return allocation;
 }

@@ -8,6 +8,7 @@
 
 enum {
     DEEPEST_NESTING = 32,
+    MOST_VALUES = 200000,
 };
 
 struct reader {
@@ -15,6 +16,7 @@ struct reader {
     const char *contents;
     yaml_parser_t parser;
     yaml_event_t event; /* the current one */
+    size_t value_count;
     struct error *error;
 };
 
@@ -145,6 +147,9 @@ static enum status read_children(struct reader *reader, int depth, json_object *
 /* Even on failure `*node` may hold a partial tree, which the caller owns. */
 static enum status read_node(struct reader *reader, int depth, json_object **node)
 {
+    if (++reader->value_count > MOST_VALUES) {
+        return refuse(reader, "it has more than the limit of 200,000 values");
+    }
     switch (reader->event.type) {
     case YAML_SCALAR_EVENT:
         *node = json_object_new_string((const char *)reader->event.data.scalar.value);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/json_text.h"
+#include "base/json_weight.h"
 #include "base/memory.h"
 #include "result/name_index.h"
 
@@ -237,11 +238,12 @@ bool log_may_cut(const struct log *log, const struct line *line)
 }
 
 /* Returns the index of the line on which the document ends, or fails to. */
-static size_t parse_document(const struct log *log, size_t index, struct documents *documents)
+static size_t parse_document(const struct log *log, size_t index, struct json_weight *weight,
+                             struct documents *documents)
 {
     json_tokener *parser = json_tokener_new();
     json_object *document = NULL;
-    for (;; index++) {
+    for (; json_weight_add(weight, log->lines[index].text); index++) {
         char *unescaped = json_text_unescape_misread(log->lines[index].text);
         const char *text = unescaped != NULL ? unescaped : log->lines[index].text;
         document = json_tokener_parse_ex(parser, text, (int)strlen(text));
@@ -262,10 +264,11 @@ static size_t parse_document(const struct log *log, size_t index, struct documen
 struct documents log_documents(const struct log *log)
 {
     struct documents documents = {0};
+    struct json_weight weight = {0};
     for (size_t index = 0; index < log->count; index++) {
         const char *text = log->lines[index].text;
         if (text[strspn(text, " \t")] == '{') {
-            index = parse_document(log, index, &documents);
+            index = parse_document(log, index, &weight, &documents);
         }
     }
     return documents;

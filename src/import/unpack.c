@@ -71,7 +71,14 @@ static void visit_file(const struct unpacker *unpacker, const char *name, const 
             input_decode(name, &mended, UNPACK_LARGEST_FILE_BYTES, &text, &ignored) == STATUS_OK;
         text_destroy(&mended);
     }
-    unpacker->visitor->file(unpacker->visitor->context, name, bytes, is_text ? &text : NULL);
+    if (text.length > UNPACK_MOST_LINES &&
+        input_line_at(text.data, text.length) > UNPACK_MOST_LINES) {
+        struct path problem = path_format("%s has more than the limit of %d lines; split it", name,
+                                          UNPACK_MOST_LINES);
+        report(unpacker, name, problem.text);
+    } else {
+        unpacker->visitor->file(unpacker->visitor->context, name, bytes, is_text ? &text : NULL);
+    }
     text_destroy(&text);
 }
 

@@ -4,13 +4,14 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-/* docs/import.md states these limits. */
+/* docs/limits.md states these limits. */
 #define UNPACK_LARGEST_FILE_BYTES (1024 * MIB) /* as stored, and again when unpacked */
 #define UNPACK_MOST_BYTES (16 * GIB)           /* all that one file on disk unpacks to */
 
 enum {
     UNPACK_MOST_MEMBERS = 1000000,
-    UNPACK_MOST_LEVELS = 6, /* a tar.gz is two */
+    UNPACK_MOST_LINES = 30000000, /* of a text */
+    UNPACK_MOST_LEVELS = 6,       /* a tar.gz is two */
 };
 
 /* A member of an archive is named "ARCHIVE/MEMBER". */

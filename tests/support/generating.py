@@ -41,10 +41,10 @@ def write_byte_tokenizer(folder):
     return write_files(folder, files)
 
 
-def write_small_model(folder):
+def write_small_model(folder, vocabulary_size=VOCABULARY_SIZE, width=32):
     """A Llama of one layer, with random weights."""
-    width, draw = 32, random.Random(0)
-    shapes = {"model.embed_tokens": [VOCABULARY_SIZE, width], "lm_head": [VOCABULARY_SIZE, width]}
+    draw = random.Random(0)
+    shapes = {"model.embed_tokens": [vocabulary_size, width], "lm_head": [vocabulary_size, width]}
     shapes |= {f"model.layers.0.self_attn.{name}_proj": [width, width] for name in "qkvo"}
     shapes |= {f"model.layers.0.mlp.{name}_proj": [width, width] for name in ("gate", "up", "down")}
     norms = ["layers.0.input_layernorm", "layers.0.post_attention_layernorm", "norm"]
@@ -55,7 +55,7 @@ def write_small_model(folder):
         values.extend(draw.gauss(len(shape) == 1, 0.3) for _ in range(math.prod(shape)))
         offsets = [start, 4 * len(values)]
         header[f"{name}.weight"] = {"dtype": "F32", "shape": shape, "data_offsets": offsets}
-    config = {"model_type": "llama", "vocab_size": VOCABULARY_SIZE, "eos_token_id": END}
+    config = {"model_type": "llama", "vocab_size": vocabulary_size, "eos_token_id": END}
     config |= {"hidden_size": width, "intermediate_size": width, "num_hidden_layers": 1}
     config |= {"num_attention_heads": 1, "max_position_embeddings": 1 << 17}
     encoded = json.dumps(header).encode()

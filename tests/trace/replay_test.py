@@ -170,12 +170,14 @@ class FailureTest(ReplayTest):
             ("not JSON", lambda body: [token(), event("<html>")]),
             ("no token", lambda body: (200, {"choices": [{"text": "unstreamed"}]})),
             ("no finish reason", lambda body: [token()] * body["max_tokens"]),
+            ("does not end", lambda body: ["data: " + "a" * (17 << 20)]),
+            ("far longer", lambda body: [":" + "a" * (1 << 20) + "\n"] * 33),
         ]
         engine = MockEngine(self, script=lambda body, _: ways[body["max_tokens"] - 2][1](body))
         run = self.replay(strangers(len(ways)), engine.url, "--save-detailed", status=1)
         for (reason, _), row in zip(ways, run.requests, strict=True):
             self.assertIn(reason, row["failure"])
-        self.assertEqual((run.value("serve.completed"), run.value("serve.failed")), (1, 10))
+        self.assertEqual((run.value("serve.completed"), run.value("serve.failed")), (1, 12))
         self.assertEqual(run.value("serve.output_tokens"), 2)
         self.assertEqual(engine.bodies[0]["authorization"], f"Bearer {KEY}")
         self.assert_nowhere(KEY, run)

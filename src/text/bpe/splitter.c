@@ -6,6 +6,12 @@
 #include "text/bpe/folder.h"
 
 #define MOST_STAGES 16
+#define LONGEST_WORD_BYTES (16 * MIB) /* merging takes some 50 bytes for each of them */
+
+/* A search may backtrack in proportion to its text, as the usual patterns do over a run of spaces.
+ */
+#define LEAST_MATCH_STEPS 10000000
+#define MATCH_STEPS_A_BYTE 16
 
 /* What ByteLevel applies under use_regex. */
 #define GPT2_PATTERN                                                                               \
@@ -19,6 +25,7 @@ struct split_run {
     const char *text;
     void (*take_word)(void *context, const char *text, struct span word);
     void *context;
+    pcre2_match_context *limits;
     pcre2_match_data *match;
     const size_t *matched; /* the begin and end of the latest match */
 };
@@ -151,12 +158,6 @@ enum status splitter_read(json_object *pre_tokenizer, struct splitter *splitter,
         return FAIL(error, STATUS_BAD_INPUT,
                     "a pre_tokenizer without a ByteLevel step is not implemented");
     }
-    /* The default limit would refuse a run of some million spaces. */
-    splitter->limits = pcre2_match_context_create(NULL);
-    if (splitter->limits == NULL) {
-        return FAIL(error, STATUS_SYSTEM, "out of memory");
-    }
-    pcre2_set_match_limit(splitter->limits, UINT32_MAX);
     return STATUS_OK;
 }
 
@@ -166,7 +167,6 @@ void splitter_destroy(struct splitter *splitter)
         pcre2_code_free(splitter->stages[index].pattern);
     }
     free(splitter->stages);
-    pcre2_match_context_free(splitter->limits);
 }
 
 /* The pattern sees the piece alone, so that a look-ahead stops at its end. */
@@ -177,10 +177,10 @@ static int search(const struct split_run *run, const struct split_stage *stage, 
     size_t size = piece.end - piece.begin;
     if (stage->is_native) {
         return pcre2_jit_match(stage->pattern, subject, size, from - piece.begin, 0, run->match,
-                               run->splitter->limits);
+                               run->limits);
     }
     return pcre2_match(stage->pattern, subject, size, from - piece.begin, PCRE2_NO_UTF_CHECK,
-                       run->match, run->splitter->limits);
+                       run->match, run->limits);
 }
 
 /* Both the matches and the text between them go on to the next stage. */
@@ -191,6 +191,10 @@ static enum status split(const struct split_run *run, size_t stage, struct span 
         return STATUS_OK;
     }
     if (stage == run->splitter->stage_count) {
+        if (piece.end - piece.begin > LONGEST_WORD_BYTES) {
+            return FAIL(error, STATUS_BAD_INPUT, "a word is longer than the limit of %zu MiB",
+                        LONGEST_WORD_BYTES / MIB);
+        }
         run->take_word(run->context, run->text, piece);
         return STATUS_OK;
     }
@@ -215,12 +219,18 @@ enum status splitter_run(const struct splitter *splitter, const char *text, stru
                          void *context, struct error *error)
 {
     pcre2_match_data *match = pcre2_match_data_create(1, NULL);
-    if (match == NULL) {
-        return FAIL(error, STATUS_SYSTEM, "out of memory");
+    pcre2_match_context *limits = pcre2_match_context_create(NULL);
+    enum status status = STATUS_OK;
+    if (match == NULL || limits == NULL) {
+        status = FAIL(error, STATUS_SYSTEM, "out of memory");
+    } else {
+        size_t steps = LEAST_MATCH_STEPS + MATCH_STEPS_A_BYTE * (piece.end - piece.begin);
+        pcre2_set_match_limit(limits, steps < UINT32_MAX ? (uint32_t)steps : UINT32_MAX);
+        struct split_run run = {
+            splitter, text, take_word, context, limits, match, pcre2_get_ovector_pointer(match)};
+        status = split(&run, 0, piece, error);
     }
-    struct split_run run = {splitter, text,  take_word,
-                            context,  match, pcre2_get_ovector_pointer(match)};
-    enum status status = split(&run, 0, piece, error);
+    pcre2_match_context_free(limits);
     pcre2_match_data_free(match);
     return status;
 }

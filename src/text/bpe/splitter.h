@@ -17,7 +17,6 @@ struct split_stage {
 struct splitter {
     struct split_stage *stages;
     size_t stage_count;
-    pcre2_match_context *limits;
 };
 
 /* The caller destroys the splitter, also after a failure. */

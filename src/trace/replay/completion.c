@@ -8,6 +8,8 @@
 #include "base/memory.h"
 
 #define LONGEST_REFUSAL_BYTES MIB
+#define MOST_BYTES_A_TOKEN (4 * KIB) /* where an event has some 300 */
+#define STREAM_SLACK_BYTES (32 * MIB)
 
 /* printf would take ten milliseconds over a long prompt, and make the next request late. */
 static void append_id(struct text *body, uint32_t id, bool is_first)
@@ -45,11 +47,13 @@ void completion_write_body(const struct target *target, const int32_t *prompt, s
     text_append(body, "]}");
 }
 
-struct completion completion_begin(const struct target *target, bool keeps_text)
+struct completion completion_begin(const struct target *target, size_t output_tokens,
+                                   bool keeps_text)
 {
     return (struct completion){
         .target = target,
         .keeps_text = keeps_text,
+        .bytes_left = STREAM_SLACK_BYTES + output_tokens * MOST_BYTES_A_TOKEN,
         .prompt_tokens = NAN,
         .cached_tokens = NAN,
         .output_tokens = NAN,
@@ -118,6 +122,12 @@ bool completion_receive(struct completion *completion, long code, const char *by
         text_append_bytes(&completion->refusal, bytes, size);
         return completion->refusal.length < LONGEST_REFUSAL_BYTES;
     }
+    if (size > completion->bytes_left) {
+        text_append(&completion->failure,
+                    "a stream far longer than the tokens that were asked for");
+        return false;
+    }
+    completion->bytes_left -= size;
     bool fits = sse_read(&completion->reader, bytes, size, (struct sse_listener){hear, completion});
     if (!fits && completion->failure.length == 0) {
         text_append(&completion->failure, "an event that does not end");

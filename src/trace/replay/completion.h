@@ -15,6 +15,7 @@ void completion_write_body(const struct target *target, const int32_t *prompt, s
 struct completion {
     const struct target *target;
     bool keeps_text;
+    size_t bytes_left; /* that the stream may still bring */
     struct sse_reader reader;
     struct text refusal; /* the body of an answer other than 200 */
 
@@ -28,7 +29,8 @@ struct completion {
     struct text failure; /* empty while there is none */
 };
 
-struct completion completion_begin(const struct target *target, bool keeps_text);
+struct completion completion_begin(const struct target *target, size_t output_tokens,
+                                   bool keeps_text);
 
 /* Returns whether the rest is worth reading. */
 bool completion_receive(struct completion *completion, long code, const char *bytes, size_t size);

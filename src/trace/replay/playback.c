@@ -128,7 +128,9 @@ static void send_request(struct sender *sender, struct appointment appointment)
         .due_s = appointment.due_s,
         .sent_s = elapsed_s(sender),
         .body = sender->bodies[appointment.request],
-        .completion = completion_begin(playback->target, playback->keeps_text),
+        .completion = completion_begin(playback->target,
+                                       playback->trace->requests[appointment.request].output_tokens,
+                                       playback->keeps_text),
     };
     sender->bodies[appointment.request] = (struct text){0};
     sender->bytes_ahead -= flight->body.length;
