@@ -14,7 +14,19 @@
 #include "base/memory.h"
 #include "report/delivery.h"
 #include "report/publish.h"
+#include "report/redact.h"
 #include "result/checksums.h"
+
+/* A bundle while it is made. */
+struct packing {
+    const char *path;
+    struct draft draft;
+    struct path folder;                /* its contents */
+    struct path top;                   /* that folder's name in the archive */
+    const struct redaction *redaction; /* NULL in a plain bundle */
+    struct record *record;
+    struct text *summary;
+};
 
 static void describe_runs(const struct delivery *delivery, json_object *runs)
 {
@@ -47,10 +59,19 @@ static void describe_blocker(const struct blocker *blocker, size_t number, json_
     }
 }
 
+static void describe_redaction(const struct redaction *redaction, json_object *entry)
+{
+    json_object *left_out = json_add_array(entry, "left_out");
+    for (size_t index = 0; index < redaction->left_out.count; index++) {
+        json_object_array_add(left_out, json_new_string(redaction->left_out.items[index]));
+    }
+}
+
 /* It lists every file but itself and SHA256SUMS, which in turn lists it. */
-static enum status write_manifest(const struct delivery *delivery, const char *folder,
+static enum status write_manifest(const struct packing *packing, const struct delivery *delivery,
                                   struct error *error)
 {
+    const char *folder = packing->folder.text;
     const struct record *record = delivery->outline.record;
     struct checksums checksums = {0};
     enum status status = checksums_of_folder(folder, &checksums, error);
@@ -61,6 +82,9 @@ static enum status write_manifest(const struct delivery *delivery, const char *f
     json_set_string(manifest, "verdict", verdict_names[record->verdict]);
     json_set_string(manifest, "injected", record->injected);
     json_set_string(manifest, "status", delivery->status);
+    if (packing->redaction != NULL) {
+        describe_redaction(packing->redaction, json_add_object(manifest, "redacted"));
+    }
     json_object *blockers = json_add_array(manifest, "blockers");
     for (size_t index = 0; index < delivery->blocker_count; index++) {
         describe_blocker(&delivery->blockers[index], index + 1, json_append_object(blockers));
@@ -148,47 +172,117 @@ static struct path top_folder_name(const char *path)
                                        : path_format("%.*s", (int)length, name);
 }
 
-static enum status write_paperwork(const struct run_set *set, const struct record *record,
-                                   const char *folder, const char *top, struct text *summary,
+struct path bundle_key_path(const char *path)
+{
+    return path_format("%.*s%s.key.json", (int)(path_name(path) - path), path,
+                       top_folder_name(path).text);
+}
+
+static enum status write_paperwork(const struct packing *packing, const struct run_set *set,
                                    struct error *error)
 {
+    const char *folder = packing->folder.text;
     struct delivery delivery;
-    enum status status = delivery_create(set, record, folder, top, &delivery, error);
+    enum status status =
+        delivery_create(set, packing->record, folder, packing->top.text, &delivery, error);
     if (status == STATUS_OK) {
-        text_append(summary, delivery.status);
+        text_append(packing->summary, delivery.status);
         status = delivery_write(&delivery, folder, error);
     }
     if (status == STATUS_OK) {
-        status = write_manifest(&delivery, folder, error);
+        status = write_manifest(packing, &delivery, error);
     }
     delivery_destroy(&delivery);
     return status;
 }
 
-static enum status build(struct run_set *set, const struct draft *draft, const char *path,
-                         struct record *record, struct text *summary, struct error *error)
+/* `set` is the runs that the packing's folder holds. */
+static enum status finish(const struct packing *packing, const struct run_set *set,
+                          struct error *error)
 {
-    struct path top = top_folder_name(path);
-    struct path folder = path_join(draft->hideout.text, "contents");
-    struct path packed = path_join(draft->files.text, path_name(path));
-    TRY(folder_create(folder.text, error));
-    TRY(run_set_combine(set, &(struct combination){.nests = true}, folder.text, record, error));
-    TRY(publish(record, folder.text, error));
-    TRY(write_paperwork(set, record, folder.text, top.text, summary, error));
-    TRY(checksums_seal_folder(folder.text, error));
-    TRY(pack(folder.text, top.text, packed.text, error));
-    return draft_commit(draft, NULL, error);
+    const char *name = path_name(packing->path);
+    TRY(write_paperwork(packing, set, error));
+    TRY(checksums_seal_folder(packing->folder.text, error));
+    TRY(pack(packing->folder.text, packing->top.text,
+             path_join(packing->draft.files.text, name).text, error));
+    return draft_commit(&packing->draft, name, error);
 }
 
-enum status bundle_write(struct run_set *set, const char *path, struct record *record,
-                         struct text *summary, struct error *error)
+/* It is for its owner's eyes only. */
+static enum status write_key(const struct packing *packing, struct error *error)
 {
+    struct path path =
+        path_join(packing->draft.files.text, path_name(bundle_key_path(packing->path).text));
+    TRY(json_write_file(path.text, aliases_key(packing->redaction->aliases), error));
+    if (chmod(path.text, S_IRUSR | S_IWUSR) != 0) {
+        return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot make %s private", path.text);
+    }
+    return STATUS_OK;
+}
+
+/* `set` gets the redacted runs. */
+static enum status finish_redacted(struct packing packing, struct redaction *redaction,
+                                   struct run_set *set, struct error *error)
+{
+    struct path plain = packing.folder;
+    packing.folder = path_join(packing.draft.hideout.text, "redacted");
+    packing.redaction = redaction;
+    TRY(redact_folder(redaction, plain.text, packing.folder.text, packing.record, error));
+    char *top = aliases_apply(redaction->aliases, packing.top.text);
+    packing.top = path_format("%s", top);
+    free(top);
+    TRY(run_set_open(&(struct strings){&(char *){packing.folder.text}, 1}, set, error));
+    TRY(write_key(&packing, error));
+    TRY(finish(&packing, set, error));
+    if (redaction->left_out.count > 0) {
+        text_format(packing.summary, " Files left out, as they are not plain text: %zu.",
+                    redaction->left_out.count);
+    }
+    if (!string_equal(packing.top.text, top_folder_name(packing.path).text)) {
+        text_append(packing.summary, " The bundle's own name gives a machine away: rename it.");
+    }
+    return STATUS_OK;
+}
+
+static enum status build(struct packing *packing, struct run_set *set, bool redacts,
+                         struct error *error)
+{
+    packing->top = top_folder_name(packing->path);
+    packing->folder = path_join(packing->draft.hideout.text, "contents");
+    const char *folder = packing->folder.text;
+    TRY(folder_create(folder, error));
+    TRY(run_set_combine(set, &(struct combination){.nests = true}, folder, packing->record, error));
+    TRY(publish(packing->record, folder, error));
+    if (!redacts) {
+        return finish(packing, set, error);
+    }
+    struct redaction redaction = {.aliases = aliases_create()};
+    struct run_set redacted = {0};
+    enum status status = finish_redacted(*packing, &redaction, &redacted, error);
+    run_set_destroy(&redacted);
+    redaction_destroy(&redaction);
+    return status;
+}
+
+static enum status require_absent(const char *path, struct error *error)
+{
+    if (file_exists(path)) {
+        return FAIL(error, STATUS_BAD_INPUT, "%s exists, and assay overwrites nothing", path);
+    }
+    return STATUS_OK;
+}
+
+enum status bundle_write(struct run_set *set, const struct bundle_request *request,
+                         struct record *record, struct text *summary, struct error *error)
+{
+    const char *path = request->path;
     if (!string_ends_with(path, ".tar.gz") && !string_ends_with(path, ".tgz")) {
         return FAIL(error, STATUS_BAD_INPUT, "--out names the bundle, so it must end in .tar.gz");
     }
     draft_sweep(path_parent(path).text);
-    if (file_exists(path)) {
-        return FAIL(error, STATUS_BAD_INPUT, "%s exists, and assay overwrites nothing", path);
+    TRY(require_absent(path, error));
+    if (request->redacts) {
+        TRY(require_absent(bundle_key_path(path).text, error));
     }
     for (size_t index = 0; index < set->count; index++) {
         if (set->runs[index].is_altered) {
@@ -197,11 +291,11 @@ enum status bundle_write(struct run_set *set, const char *path, struct record *r
         }
     }
     TRY(folder_create(path_parent(path).text, error));
-    struct draft draft = {0};
-    enum status status = draft_open(path_parent(path).text, &draft, error);
+    struct packing packing = {.path = path, .record = record, .summary = summary};
+    enum status status = draft_open(path_parent(path).text, &packing.draft, error);
     if (status == STATUS_OK) {
-        status = build(set, &draft, path, record, summary, error);
+        status = build(&packing, set, request->redacts, error);
     }
-    draft_close(&draft);
+    draft_close(&packing.draft);
     return status;
 }

@@ -7,15 +7,19 @@
 
 #include "base/digest.h"
 #include "report/combine.h"
+#include "report/manifest.h"
 
-#define MANIFEST_FILE "manifest.json"
-
-enum {
-    BUNDLE_SCHEMA = 1,
+struct bundle_request {
+    const char *path;
+    bool redacts; /* see redact.h */
 };
 
 /* Fills `record`, which so far holds only its command, with the merged result, and appends the
  * status of the hand-over to `summary`. An existing file and a run that differs from its checksums
  * are refused. */
-enum status bundle_write(struct run_set *set, const char *path, struct record *record,
-                         struct text *summary, struct error *error);
+enum status bundle_write(struct run_set *set, const struct bundle_request *request,
+                         struct record *record, struct text *summary, struct error *error);
+
+/* Where the key to a redacted bundle's aliases goes: "out/rack3.key.json" for "out/rack3.tar.gz".
+ */
+struct path bundle_key_path(const char *path);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "report/manifest.h"
 #include "report/publish.h"
 #include "result/journal.h"
 #include "result/judge.h"
@@ -28,6 +29,7 @@ static enum status open_members(const struct stored_run *merged, struct run_set 
         return FAIL(error, STATUS_BAD_INPUT, "%s differs from its checksums; see assay verify",
                     merged->folder.text);
     }
+    TRY(manifest_examine_folder(merged->folder.text, NULL, error));
     for (size_t index = 0; index < merged->record->member_count; index++) {
         struct stored_run member;
         struct path path = path_join(merged->folder.text, merged->record->members[index].path);

@@ -7,23 +7,46 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "report/manifest.h"
 #include "result/checksums.h"
 #include "result/run_folder.h"
 
 #define LARGEST_LISTING_BYTES (256 * MIB)
 
+/* The outermost file of one name in an archive. */
+struct kept_file {
+    char *path; /* NULL if there is none */
+    struct text bytes;
+};
+
 /* What an archive holds. */
 struct contents {
     struct checksums files;
-    char *listing_path; /* of the outermost SHA256SUMS; NULL if there is none */
-    struct text listing;
-    struct text damage; /* why reading stopped early */
+    struct kept_file listing;
+    struct kept_file manifest;
+    struct strings escapes; /* names that would be unpacked outside the current folder */
+    struct text damage;     /* why reading stopped early */
 };
 
-static bool is_outermost_listing(const struct contents *contents, const char *name)
+/* Where the entry's bytes are to go; NULL if they are only hashed. */
+static struct text *place_for(struct contents *contents, const char *name)
 {
-    return string_equal(path_name(name), CHECKSUMS_FILE) &&
-           (contents->listing_path == NULL || strlen(name) < strlen(contents->listing_path));
+    bool is_listing = string_equal(path_name(name), CHECKSUMS_FILE);
+    struct kept_file *kept = is_listing ? &contents->listing : &contents->manifest;
+    if ((!is_listing && !string_equal(path_name(name), MANIFEST_FILE)) ||
+        (kept->path != NULL && strlen(name) >= strlen(kept->path))) {
+        return NULL;
+    }
+    free(kept->path);
+    kept->path = string_copy(name);
+    text_destroy(&kept->bytes);
+    return &kept->bytes;
+}
+
+static void kept_file_destroy(struct kept_file *kept)
+{
+    free(kept->path);
+    text_destroy(&kept->bytes);
 }
 
 static bool read_entry(struct archive *archive, struct archive_entry *entry,
@@ -32,22 +55,20 @@ static bool read_entry(struct archive *archive, struct archive_entry *entry,
     const char *name = archive_entry_pathname(entry);
     name = name != NULL ? name : "(unreadable name)";
     name += string_starts_with(name, "./") ? 2 : 0;
+    if (*name != '\0' && !path_is_inside(name)) {
+        strings_add(&contents->escapes, name);
+    }
     if (archive_entry_filetype(entry) == AE_IFDIR) {
         return true;
     }
-    bool is_listing = is_outermost_listing(contents, name);
-    if (is_listing) {
-        free(contents->listing_path);
-        contents->listing_path = string_copy(name);
-        text_destroy(&contents->listing);
-    }
+    struct text *kept = place_for(contents, name);
     struct digester *digester = digester_create();
     char block[64 * KIB];
     la_ssize_t size = 0;
     while ((size = archive_read_data(archive, block, sizeof block)) > 0) {
         digester_add(digester, block, (size_t)size);
-        if (is_listing && contents->listing.length < LARGEST_LISTING_BYTES) {
-            text_append_bytes(&contents->listing, block, (size_t)size);
+        if (kept != NULL && kept->length < LARGEST_LISTING_BYTES) {
+            text_append_bytes(kept, block, (size_t)size);
         }
     }
     struct digest digest = digester_finish(digester);
@@ -84,10 +105,10 @@ static void read_archive(const char *path, struct contents *contents)
 /* If a bundle has lost its own listing, the outermost is that of one of its runs/NAME. */
 static bool has_own_listing(const struct contents *contents)
 {
-    if (contents->listing_path == NULL) {
+    if (contents->listing.path == NULL) {
         return false;
     }
-    struct path runs = path_parent(path_parent(contents->listing_path).text);
+    struct path runs = path_parent(path_parent(contents->listing.path).text);
     struct path merged_result = path_join(path_parent(runs.text).text, RESULT_FILE);
     for (size_t index = 0; index < contents->files.count; index++) {
         if (string_equal(contents->files.items[index].path, merged_result.text)) {
@@ -97,27 +118,42 @@ static bool has_own_listing(const struct contents *contents)
     return true;
 }
 
+/* A listing cannot vouch for what lies outside its folder, so such a file counts as added. */
+static void forget_outside(struct checksums *listed)
+{
+    size_t kept_count = 0;
+    for (size_t index = 0; index < listed->count; index++) {
+        if (path_is_inside(listed->items[index].path)) {
+            listed->items[kept_count++] = listed->items[index];
+        } else {
+            free(listed->items[index].path);
+        }
+    }
+    listed->count = kept_count;
+}
+
 /* Names become relative to the listing's folder; one outside it keeps a "../" in front. */
 static enum status compare_contents(const struct contents *contents,
                                     struct differences *differences, struct error *error)
 {
-    size_t top_length = strlen(contents->listing_path) - strlen(CHECKSUMS_FILE);
+    size_t top_length = strlen(contents->listing.path) - strlen(CHECKSUMS_FILE);
     struct checksums listed = {0};
     struct checksums found = {0};
     bool has_met_listing = false;
     for (size_t index = 0; index < contents->files.count; index++) {
         const struct checksum *file = &contents->files.items[index];
-        if (!has_met_listing && string_equal(file->path, contents->listing_path)) {
+        if (!has_met_listing && string_equal(file->path, contents->listing.path)) {
             has_met_listing = true;
-        } else if (strncmp(file->path, contents->listing_path, top_length) == 0) {
+        } else if (strncmp(file->path, contents->listing.path, top_length) == 0) {
             checksums_add(&found, file->path + top_length, file->digest);
         } else {
             checksums_add(&found, path_format("../%s", file->path).text, file->digest);
         }
     }
-    enum status status =
-        checksums_parse(contents->listing_path, text_string(&contents->listing), &listed, error);
+    enum status status = checksums_parse(contents->listing.path,
+                                         text_string(&contents->listing.bytes), &listed, error);
     if (status == STATUS_OK) {
+        forget_outside(&listed);
         checksums_compare(&listed, &found, differences);
     }
     checksums_destroy(&listed);
@@ -132,6 +168,14 @@ static void add_failure(struct record *record, const char *name, const char *sub
     gate.reason = reason;
     gate.source = CHECKSUMS_FILE;
     record_add_gate(record, &gate);
+}
+
+static void add_differences(struct record *record, const char *name, const struct strings *files,
+                            const char *reason)
+{
+    for (size_t index = 0; index < files->count; index++) {
+        add_failure(record, name, files->items[index], reason);
+    }
 }
 
 static enum status verify_bundle(const char *path, struct record *record,
@@ -151,24 +195,22 @@ static enum status verify_bundle(const char *path, struct record *record,
     } else {
         status = compare_contents(&contents, differences, error);
     }
+    if (status == STATUS_OK) {
+        status = manifest_examine(path, text_string(&contents.manifest.bytes), record, error);
+    }
+    add_differences(record, "file.outside", &contents.escapes,
+                    "it would be unpacked outside the bundle's folder");
     if (contents.damage.length > 0) {
         add_failure(record, "archive", path,
                     pool_format(&record->pool, "it is damaged or cut short: %s",
                                 text_string(&contents.damage)));
     }
     checksums_destroy(&contents.files);
-    free(contents.listing_path);
-    text_destroy(&contents.listing);
+    kept_file_destroy(&contents.listing);
+    kept_file_destroy(&contents.manifest);
+    strings_destroy(&contents.escapes);
     text_destroy(&contents.damage);
     return status;
-}
-
-static void add_differences(struct record *record, const char *name, const struct strings *files,
-                            const char *reason)
-{
-    for (size_t index = 0; index < files->count; index++) {
-        add_failure(record, name, files->items[index], reason);
-    }
 }
 
 enum status verify(const char *path, struct record *record, struct error *error)
@@ -179,6 +221,7 @@ enum status verify(const char *path, struct record *record, struct error *error)
     if (!file_is_folder(path)) {
         status = verify_bundle(path, record, &differences, error);
     } else if (file_exists(path_join(path, CHECKSUMS_FILE).text)) {
+        TRY(manifest_examine_folder(path, record, error));
         status = checksums_verify_folder(path, &differences, error);
     } else {
         add_failure(record, "file.missing", CHECKSUMS_FILE,
