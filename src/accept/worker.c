@@ -1,7 +1,6 @@
 #include "accept/worker.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 
@@ -9,6 +8,7 @@
 #include "accept/cluster/errands.h"
 #include "accept/supervisor.h"
 #include "base/memory.h"
+#include "base/progress.h"
 
 /* The jobs of a cluster's run that are not whole checks. */
 static const struct errand {
@@ -46,7 +46,7 @@ static enum status run_job(json_object *object, struct error *error)
     struct error failure;
     bool has_failed = step(&job, &reporter, &failure) != STATUS_OK;
     if (has_failed) {
-        fprintf(stderr, "%s\n", failure.message);
+        progress_say(&(struct progress){0}, "%s", failure.message);
     }
     report_end(&reporter, has_failed ? failure.message : NULL);
     return STATUS_OK;

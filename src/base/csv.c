@@ -33,7 +33,7 @@ static const char *read_row(const char *rest, struct strings *cells)
     for (;; rest++) {
         struct text cell = {0};
         rest = read_cell(rest, &cell);
-        strings_add(cells, text_string(&cell));
+        strings_add(cells, csv_without_guard(text_string(&cell)));
         text_destroy(&cell);
         if (rest == NULL || *rest != ',') {
             return rest;
@@ -138,13 +138,30 @@ void csv_append_next(struct text *line, double value, int decimals)
     }
 }
 
+/* Apostrophes in front are passed over, so that a cell which only looks guarded reads back whole.
+ */
+static bool needs_guard(const char *cell)
+{
+    const char *start = cell + strspn(cell, "' \t");
+    bool is_number = start == cell && *start == '-' && number_parse(cell, &(double){0});
+    return *start != '\0' && strchr("=+-@", *start) != NULL && !is_number;
+}
+
+const char *csv_without_guard(const char *cell)
+{
+    bool is_guarded = cell[0] == '\'' && (cell[1] == '\t' || needs_guard(cell));
+    return cell + is_guarded;
+}
+
+/* In much of the world a spreadsheet splits at semicolons, so those are quoted too. */
 void csv_append_text(struct text *line, const char *cell)
 {
-    bool needs_quotes = strpbrk(cell, ",\"\r\n") != NULL;
+    struct text printable = {0};
+    text_append_printable(&printable, cell);
+    cell = text_string(&printable);
+    bool needs_quotes = strpbrk(cell, ",;\"") != NULL;
     text_append(line, needs_quotes ? "\"" : "");
-    if (*cell != '\0' && strchr("=+-@\t", *cell) != NULL) {
-        text_append(line, "'");
-    }
+    text_append(line, needs_guard(cell) ? "'" : "");
     for (; *cell != '\0'; cell++) {
         text_append_bytes(line, cell, 1);
         if (*cell == '"') {
@@ -152,4 +169,5 @@ void csv_append_text(struct text *line, const char *cell)
         }
     }
     text_append(line, needs_quotes ? "\"" : "");
+    text_destroy(&printable);
 }

@@ -27,5 +27,9 @@ void csv_destroy(struct csv *csv);
 /* Appends a comma and the next cell of a row: a number, or nothing for NaN. */
 void csv_append_next(struct text *line, double value, int decimals);
 
-/* Appends one text cell. One that a spreadsheet would run as a formula gets a leading quote. */
+/* Appends one text cell, made printable. One that a spreadsheet would run as a formula is guarded
+ * by a leading apostrophe; a negative number is not. */
 void csv_append_text(struct text *line, const char *cell);
+
+/* An unquoted cell as it was before that guard. csv_read does this itself. */
+const char *csv_without_guard(const char *cell);

@@ -10,6 +10,10 @@
 #define TERMINAL_INTERVAL_S 0.2
 #define LOG_INTERVAL_S 30.0
 
+enum {
+    LONGEST_ACTIVITY = 64,
+};
+
 struct progress progress_start(void)
 {
     return (struct progress){.is_terminal = isatty(STDERR_FILENO), .shown_at_s = -INFINITY};
@@ -37,7 +41,12 @@ void progress_update(struct progress *progress, const char *activity, double rem
     if (!isnan(remaining_s)) {
         snprintf(eta, sizeof eta, ", ETA %ld:%02ld", left_s / 60, left_s % 60);
     }
-    fprintf(stderr, "%.64s%s%s", activity, eta, progress->is_terminal ? "" : "\n");
+    char start[LONGEST_ACTIVITY + 1];
+    snprintf(start, sizeof start, "%.*s", LONGEST_ACTIVITY, activity);
+    struct text printable = {0};
+    text_append_printable(&printable, start);
+    fprintf(stderr, "%s%s%s", text_string(&printable), eta, progress->is_terminal ? "" : "\n");
+    text_destroy(&printable);
     progress->is_drawn = progress->is_terminal;
 }
 

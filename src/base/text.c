@@ -54,11 +54,19 @@ void text_separate(struct text *text, const char *separator)
     }
 }
 
+/* U+202A to U+202E, and U+2066 to U+2069: with these a command can read as another. */
+static bool reorders_text(const unsigned char *bytes)
+{
+    return (bytes[1] == 0x80 && bytes[2] >= 0xaa && bytes[2] <= 0xae) ||
+           (bytes[1] == 0x81 && bytes[2] >= 0xa6 && bytes[2] <= 0xa9);
+}
+
 bool string_is_control(const char *character)
 {
     unsigned char first = (unsigned char)character[0];
     bool is_c1_control = first == 0xc2 && (unsigned char)character[1] < 0xa0;
-    return first < 0x20 || first == 0x7f || is_c1_control;
+    return first < 0x20 || first == 0x7f || is_c1_control ||
+           (first == 0xe2 && reorders_text((const unsigned char *)character));
 }
 
 void text_append_printable(struct text *text, const char *string)

@@ -1,11 +1,12 @@
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/progress.h"
+#include "base/secrets.h"
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/help.h"
@@ -120,6 +121,27 @@ static enum status parse(struct invocation *invocation, void *settings, int word
     return STATUS_OK;
 }
 
+/* The caller destroys them. */
+static struct strings find_secrets(int word_count, char **words)
+{
+    struct strings secrets = {0};
+    secrets_find_in_environment(&secrets);
+    secrets_find_in_words(&secrets, &(struct strings){words, (size_t)word_count});
+    return secrets;
+}
+
+static void note_command(int word_count, char **words, struct record *record)
+{
+    struct strings secrets = find_secrets(word_count, words);
+    strings_add(&record->command, "assay");
+    for (int index = 0; index < word_count; index++) {
+        char *word = secrets_hide(&secrets, words[index]);
+        strings_add(&record->command, word);
+        free(word);
+    }
+    strings_destroy(&secrets);
+}
+
 /* `words` starts with the command's name. */
 static enum status run_command(int word_count, char **words, enum exit_status *exit_status,
                                struct error *error)
@@ -137,10 +159,7 @@ static enum status run_command(int word_count, char **words, enum exit_status *e
     invocation.settings = settings;
     invocation.record = record_create();
     json_set_string(invocation.record->environment, "assay_version", ASSAY_VERSION);
-    strings_add(&invocation.record->command, "assay");
-    for (int index = 0; index < word_count; index++) {
-        strings_add(&invocation.record->command, words[index]);
-    }
+    note_command(word_count, words, invocation.record);
     enum status status =
         parse(&invocation, settings, word_count - name_length, words + name_length, error);
     if (status == STATUS_OK) {
@@ -205,10 +224,11 @@ int main(int argument_count, char **arguments)
     if (status == STATUS_OK) {
         return (int)exit_status;
     }
-    struct text message = {0};
-    text_append_printable(&message, error.message);
-    fprintf(stderr, "assay: %s\n", text_string(&message));
-    text_destroy(&message);
+    struct strings secrets = find_secrets(argument_count - 1, arguments + 1);
+    char *message = secrets_hide(&secrets, error.message);
+    progress_say(&(struct progress){0}, "assay: %s", message);
+    free(message);
+    strings_destroy(&secrets);
     if (status == STATUS_BAD_INPUT) {
         return EXIT_USAGE;
     }

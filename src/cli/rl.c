@@ -1,5 +1,8 @@
 #include "tasks/rl/rl.h"
 
+#include <stdlib.h>
+
+#include "base/secrets.h"
 #include "cli/training_options.h"
 #include "cli/tuning_job.h"
 
@@ -69,6 +72,11 @@ static enum status describe(struct training_job *job, struct rl *rl, struct erro
         json_object_object_del(record->settings, *name);
     }
     TRY(invocation_describe(job->invocation, error));
+    if (rl->settings->command != NULL) {
+        char *command = string_without_secrets(rl->settings->command);
+        json_set_string(record->settings, "env-command", command);
+        free(command);
+    }
     TRY(rl_describe(rl, record, error));
     return tuning_job_store(job, error);
 }

@@ -29,7 +29,7 @@ static int publish_mishap(void *context, const struct mishap *mishap)
     if (session_rebuild(job->loop, mishap, invocation.record, &error) != STATUS_OK ||
         invocation_conclude(&invocation, job->spec, &job->folder, job->started_s, &error) !=
             STATUS_OK) {
-        fprintf(stderr, "assay: there is no result: %s\n", error.message);
+        progress_say(&(struct progress){0}, "assay: there is no result: %s", error.message);
     }
     record_destroy(invocation.record);
     return EXIT_INCOMPLETE;

@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-/* The run's settings with their defaults filled in, as --config reads them. */
-#define SETTINGS_FILE "settings.json"
-
 static bool goes_on_in(const struct sft_settings *settings, const char *folder)
 {
     return settings->resumes && file_exists(path_join(folder, SETTINGS_FILE).text);

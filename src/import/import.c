@@ -149,6 +149,7 @@ static void read_source(struct importer *importer, const struct source *source)
     bool holds_log =
         intake_add(importer->intake, source->path, &bytes, has_room ? evidence.text : NULL);
     if (holds_log && has_room) {
+        intake_censor(importer->intake, source->path, &bytes);
         harvest_write(harvest, evidence.text, &bytes);
         importer->evidence_bytes += bytes.length;
     } else if (holds_log) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/csv.h"
+#include "base/secrets.h"
 #include "import/formats.h"
 #include "import/unpack.h"
 
@@ -29,8 +30,12 @@ struct intake {
     struct harvest *harvest;
     struct file *files;
     size_t file_count;
-    const char *evidence; /* of the file on disk that is being unpacked */
-    bool has_found_log;   /* in that file */
+    const char *evidence;      /* of the file on disk that is being unpacked */
+    bool has_found_log;        /* in that file */
+    const struct text *source; /* its bytes */
+    bool shows_secret;         /* in those bytes as they are */
+    bool packs_secret;         /* in a member, or in another encoding */
+    struct strings secrets;
     size_t recognised_count;
     size_t waiting_bytes;
     const char *first_loss;
@@ -45,6 +50,7 @@ struct intake *intake_create(struct harvest *harvest)
     intake->harvest = harvest;
     intake->digests = pool_take_json(&intake->pool, json_object_new_object());
     intake->series = pool_take_json(&intake->pool, json_object_new_object());
+    secrets_find_in_environment(&intake->secrets);
     return intake;
 }
 
@@ -54,6 +60,7 @@ void intake_destroy(struct intake *intake)
         log_destroy(&intake->files[index].log);
     }
     free(intake->files);
+    strings_destroy(&intake->secrets);
     pool_destroy(&intake->pool);
     free(intake);
 }
@@ -207,6 +214,22 @@ static struct path series_of(const char *name)
     return series;
 }
 
+/* Before anything is read from it, since a result quotes a log's lines. */
+static void hide_secrets(struct intake *intake, const struct text *bytes, struct text *text)
+{
+    struct strings *secrets = &intake->secrets;
+    secrets_find_in_log(secrets, text_string(text));
+    if (secrets_occur(secrets, text_string(text), text->length)) {
+        struct text safe = {0};
+        secrets_hide_in_bytes(secrets, text_string(text), text->length, &safe);
+        text_destroy(text);
+        *text = safe;
+        intake->shows_secret =
+            bytes == intake->source && secrets_occur(secrets, text_string(bytes), bytes->length);
+        intake->packs_secret = !intake->shows_secret;
+    }
+}
+
 static void visit_file(void *context, const char *name, const struct text *bytes, struct text *text)
 {
     struct intake *intake = context;
@@ -215,6 +238,7 @@ static void visit_file(void *context, const char *name, const struct text *bytes
     if (text == NULL) {
         return;
     }
+    hide_secrets(intake, bytes, text);
     size_t size = text->length;
     bool must_wait = false;
     file->log = log_create(file->name, text);
@@ -261,8 +285,31 @@ bool intake_add(struct intake *intake, const char *name, const struct text *byte
 {
     intake->evidence = pool_copy(&intake->pool, evidence);
     intake->has_found_log = false;
+    intake->source = bytes;
+    intake->shows_secret = false;
+    intake->packs_secret = false;
     unpack(name, bytes, &(struct unpack_visitor){visit_file, visit_damage, intake});
     return intake->has_found_log;
+}
+
+void intake_censor(struct intake *intake, const char *name, struct text *bytes)
+{
+    if (!intake->shows_secret && !intake->packs_secret) {
+        return;
+    }
+    struct text safe = {0};
+    if (intake->shows_secret) {
+        secrets_hide_in_bytes(&intake->secrets, text_string(bytes), bytes->length, &safe);
+        harvest_remark(intake->harvest, name,
+                       "it shows a key or a password, which its copy has as " SECRET_MARK ".");
+    } else {
+        text_append(&safe, "This file was not copied, as it holds a key or a password.\n");
+        harvest_remark(intake->harvest, name,
+                       "not copied into the run, as it holds a key or a password; keep the "
+                       "original, whose SHA-256 is recorded.");
+    }
+    text_destroy(bytes);
+    *bytes = safe;
 }
 
 /* A job that never started leaves an empty file, or a launcher's complaint. */

@@ -16,6 +16,10 @@ void intake_destroy(struct intake *intake);
 bool intake_add(struct intake *intake, const char *name, const struct text *bytes,
                 const char *evidence);
 
+/* Makes the bytes of the file that was last added fit to be kept: a key or a password in them is
+ * hidden, and if it is packed, a sentence takes the file's place. */
+void intake_censor(struct intake *intake, const char *name, struct text *bytes);
+
 /* Accounts for something that was not opened, and is no log. */
 void intake_pass_over(struct intake *intake, const char *name, const char *reason);
 

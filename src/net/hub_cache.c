@@ -129,9 +129,12 @@ enum status hub_cache_link(const struct hub_cache *cache, const char *etag,
     struct path link = path_join(snapshot->folder.text, file);
     TRY(folder_create(path_parent(link.text).text, error));
     struct text target = {0};
-    for (const char *slash = strchr(file, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
-        text_append(&target, "../");
+    struct strings steps = {0};
+    strings_split(&steps, file, "/");
+    for (size_t index = 0; index + 1 < steps.count; index++) {
+        text_append(&target, string_equal(steps.items[index], ".") ? "" : "../");
     }
+    strings_destroy(&steps);
     text_format(&target, "../../blobs/%s", etag);
     unlink(link.text); /* one that leads nowhere */
     bool is_placed = symlink(target.data, link.text) == 0 || errno == EEXIST ||

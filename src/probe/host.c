@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/secrets.h"
 
 static struct path below(const char *root, const char *path)
 {
@@ -190,7 +191,7 @@ static void add_setting(json_object *settings, const char *line)
 {
     static const char *const prefixes[] = {"NCCL_", "SHARP_", "UCX_", "FI_",
                                            "CUDA_VISIBLE_DEVICES"};
-    static const char *const secrets[] = {"TOKEN", "SECRET", "PASSWORD", "_KEY"};
+    static const char *const secrets[] = {"TOKEN", "SECRET", "PASSW", "_KEY", "APIKEY"};
     char *copy = string_copy(line);
     char *value = copy;
     const char *name = string_trim(strsep(&value, "="));
@@ -199,10 +200,12 @@ static void add_setting(json_object *settings, const char *line)
         is_wanted |= string_starts_with(name, prefixes[index]);
     }
     for (size_t index = 0; index < COUNT_OF(secrets); index++) {
-        is_wanted &= strstr(name, secrets[index]) == NULL;
+        is_wanted &= strcasestr(name, secrets[index]) == NULL;
     }
     if (is_wanted && value != NULL) {
-        json_set_string(settings, name, string_trim(value));
+        char *safe = string_without_secrets(string_trim(value));
+        json_set_string(settings, name, safe);
+        free(safe);
     }
     free(copy);
 }

@@ -69,8 +69,14 @@ static void append_waiver(struct text *yaml, const struct gate *gate)
     json_object_object_del(labels, "run");
     const char *separator = "\n    labels: {";
     JSON_FOR_EACH (label, labels) {
-        text_format(yaml, "%s%s: %s", separator, json_member_key(label),
-                    json_to_line(json_member_value(label)));
+        const char *key = json_member_key(label);
+        text_append(yaml, separator);
+        if (key[strspn(key, "abcdefghijklmnopqrstuvwxyz_")] == '\0') {
+            text_append(yaml, key);
+        } else {
+            append_quoted(yaml, key, false);
+        }
+        text_format(yaml, ": %s", json_to_line(json_member_value(label)));
         separator = ", ";
     }
     text_append(yaml, json_first_member(labels) != NULL ? "}" : "");

@@ -13,7 +13,7 @@ static void escape(struct text *page, const char *string)
         bool is_in_word = character > start && isalnum((unsigned char)character[-1]) &&
                           isalnum((unsigned char)character[1]);
         bool is_special =
-            strchr("\\`*[]<>|#&~", *character) != NULL || (*character == '_' && !is_in_word);
+            strchr("\\`*[]<>|#&~$", *character) != NULL || (*character == '_' && !is_in_word);
         text_append(page, is_special ? "\\" : "");
         text_append_bytes(page, character, 1);
     }
@@ -25,6 +25,20 @@ static void block(struct text *page, const char *lead, const char *string)
     text_append(page, lead);
     escape(page, string);
     text_append(page, "\n\n");
+}
+
+/* At the start of a line, more has a meaning: indentation is code, and "- " or "1. " a list. */
+static void escape_line(struct text *page, const char *string)
+{
+    struct text line = {0};
+    escape(&line, string);
+    const char *rest = text_string(&line) + strspn(text_string(&line), " ");
+    size_t digit_count = strspn(rest, "0123456789");
+    const char *mark = rest + digit_count;
+    bool opens_block = *mark != '\0' && strchr(digit_count > 0 ? ".)" : "-+=", *mark) != NULL &&
+                       !isalnum((unsigned char)mark[1]);
+    text_format(page, "%.*s%s%s\n", (int)digit_count, rest, opens_block ? "\\" : "", mark);
+    text_destroy(&line);
 }
 
 static void begin(struct text *page, const char *title, enum verdict verdict)
@@ -46,12 +60,14 @@ static void heading(struct text *page, int level, const char *string)
 
 static void paragraph(struct text *page, const char *string)
 {
-    block(page, "", string);
+    escape_line(page, string);
+    text_append(page, "\n");
 }
 
 static void caution(struct text *page, const char *string)
 {
-    block(page, "> ", string);
+    text_append(page, "> ");
+    paragraph(page, string);
 }
 
 static void statement(struct text *page, const char *lead, const char *string)
@@ -79,8 +95,7 @@ static void checklist(struct text *page, const struct strings *items)
 {
     for (size_t index = 0; index < items->count; index++) {
         text_append(page, "- [ ] ");
-        escape(page, items->items[index]);
-        text_append(page, "\n");
+        escape_line(page, items->items[index]);
     }
     text_append(page, "\n");
 }

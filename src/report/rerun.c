@@ -101,7 +101,8 @@ void rerun_append_command(const struct record *run, const char *spec_path, const
     if (original->count > 1 && (string_equal(original->items[1], "accept") || launcher != NULL)) {
         add_variables(run, &words);
     }
-    size_t index = 0;
+    strings_add(&words, "assay"); /* whichever program a stored result names */
+    size_t index = 1;
     while (index < original->count && !string_equal(original->items[index], "--")) {
         const char *word = original->items[index];
         size_t dropped = flag_length(word, "--out") + flag_length(word, "--inject") +

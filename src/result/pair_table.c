@@ -89,8 +89,7 @@ static char take_cell(struct cursor *cursor, const char **cell)
     cursor->next = ending != '\0' ? from + 1 : from;
     cursor->line += ending == '\n';
     *to = '\0';
-    bool is_guarded = start[0] == '\'' && start[1] != '\0' && strchr("=+-@\t", start[1]) != NULL;
-    *cell = *start != '\0' ? start + is_guarded : NULL; /* see csv_append_text */
+    *cell = *start != '\0' ? csv_without_guard(start) : NULL;
     return ending;
 }
 

@@ -13,6 +13,7 @@
 #include "result/checksums.h"
 #include "result/journal.h"
 #include "result/record_json.h"
+#include "base/confinement.h"
 
 #define DEFAULT_PARENT "assay-runs"
 
@@ -206,6 +207,7 @@ static enum status read_run(struct stored_run *run, struct error *error)
     if (is_in_progress(folder)) {
         return FAIL(error, STATUS_BAD_INPUT, "the run in %s is still going; wait for it", folder);
     }
+    TRY(folder_require_confined(folder, error));
     if (file_exists(result.text)) {
         TRY(read_result(result.text, run->record, error));
     } else if (file_exists(journal.text)) {

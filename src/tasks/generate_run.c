@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/append.h"
@@ -62,12 +63,32 @@ static void note_ending(struct generate *generate, const struct engine_output *o
     generate->out_of_length_count += output->ending == ENGINE_OUT_OF_LENGTH;
 }
 
+/* A model can write escape codes. A file or a pipe gets them, and a terminal does not. */
+static void append_for_terminal(struct text *text, const char *bytes, size_t size)
+{
+    for (size_t start = 0; start < size;) {
+        size_t end = start;
+        while (end < size && bytes[end] != '\0' && bytes[end] != '\n' && bytes[end] != '\t') {
+            end++;
+        }
+        char *piece = string_format("%.*s", (int)(end - start), bytes + start);
+        text_append_printable(text, piece);
+        free(piece);
+        text_append_bytes(text, bytes + end, end < size && bytes[end] != '\0');
+        start = end + 1;
+    }
+}
+
 /* A reader that has left, like `head`, has had all that it wants. */
 static enum status print(struct generate *generate, const struct engine_output *output,
                          struct error *error)
 {
     struct text text = {0};
-    text_append_bytes(&text, output->text, output->text_length);
+    if (isatty(STDOUT_FILENO)) {
+        append_for_terminal(&text, output->text, output->text_length);
+    } else {
+        text_append_bytes(&text, output->text, output->text_length);
+    }
     text_append(&text, output->ending != ENGINE_GOES_ON ? "\n" : "");
     enum status status =
         file_write_all(STDOUT_FILENO, "to standard output", text.data, text.length, error);

@@ -15,8 +15,13 @@ static enum status export_model(void *context, struct record *record, struct err
 enum status sft_run(struct sft *sft, const struct spec *spec, struct record *record,
                     struct error *error)
 {
-    struct path command =
-        path_format("assay %s --resume %s", record->command.items[1], sft->folder);
-    struct session session = {&sft->loop, export_model, sft, command.text};
+    struct strings words = {0};
+    struct text command = {0};
+    strings_add(&words, sft->folder);
+    text_format(&command, "assay %s --resume ", record->command.items[1]);
+    strings_append_command(&words, &command);
+    strings_destroy(&words);
+    struct session session = {&sft->loop, export_model, sft,
+                              pool_take_text(&record->pool, &command)};
     return session_run(&session, spec, record, error);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/confinement.h"
 #include "base/durable.h"
 #include "base/input.h"
 #include "base/memory.h"
@@ -216,7 +217,10 @@ static enum status verify(const char *folder, struct mesh *mesh, struct error *e
     struct path path = path_join(folder, CHECKSUMS_FILE);
     struct text listing = {0};
     struct checksums listed = {0};
-    enum status status = input_read(path.text, GIB, &listing, error);
+    enum status status = folder_require_confined(folder, error);
+    if (status == STATUS_OK) {
+        status = input_read(path.text, GIB, &listing, error);
+    }
     if (status == STATUS_OK) {
         status = checksums_parse(path.text, text_string(&listing), &listed, error);
     }

@@ -71,6 +71,24 @@ TEST(quoted_cells_read_back_in_their_own_columns)
     csv_destroy(&csv);
 }
 
+TEST(a_guard_spoils_no_number_and_is_taken_off_again)
+{
+    const char *const cells[][2] = {{"-1.5", "-1.5"},    {"-1+1", "'-1+1"}, {" =a", "' =a"},
+                                    {"'=a", "''=a"},     {"'a", "'a"},      {"@a", "'@a"},
+                                    {"a;=b", "\"a;=b\""}};
+    for (size_t index = 0; index < COUNT_OF(cells); index++) {
+        struct error error;
+        struct csv csv = {0};
+        struct text line = {0};
+        csv_append_text(&line, cells[index][0]);
+        assert_string_equal(line.data, cells[index][1]);
+        assert_ok(read_sample(path_format("a,b\n%s,1\n", line.data).text, &csv, &error));
+        assert_string_equal(csv.first_cells.items[0], cells[index][0]);
+        csv_destroy(&csv);
+        text_destroy(&line);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -78,6 +96,7 @@ int main(void)
         cmocka_unit_test(a_row_cut_short_by_a_kill_is_not_misread),
         cmocka_unit_test(a_row_of_the_wrong_width_is_placed_by_line),
         cmocka_unit_test(text_is_quoted_and_never_left_as_a_formula),
+        cmocka_unit_test(a_guard_spoils_no_number_and_is_taken_off_again),
         cmocka_unit_test(quoted_cells_read_back_in_their_own_columns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

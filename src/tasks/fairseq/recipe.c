@@ -30,7 +30,13 @@ static enum status read_step(json_object *stored, const char *key, bool *is_take
 static enum status read_steps(json_object *stored, struct recipe *recipe, bool *has_codes,
                               struct error *error)
 {
-    if (json_get_number(stored, "format") != RECIPE_FORMAT) {
+    double format = json_get_number(stored, "format");
+    if (format > RECIPE_FORMAT) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "its format is %g, and this assay reads up to %d; use a newer assay", format,
+                    RECIPE_FORMAT);
+    }
+    if (format != RECIPE_FORMAT) {
         return FAIL(error, STATUS_BAD_INPUT,
                     "it is not a recipe of format %d; prepare the data again with this version",
                     RECIPE_FORMAT);

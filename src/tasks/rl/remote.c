@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/secrets.h"
 #include "net/http.h"
 
 #define TIMEOUT_S 600.0
@@ -63,10 +64,16 @@ static enum status collect(void *context, const struct http_response *response, 
     return STATUS_OK;
 }
 
-static enum status refuse(long code, const char *answer, struct error *error)
+static enum status refuse(const struct remote *remote, long code, const char *answer,
+                          struct error *error)
 {
+    struct strings secrets = {0};
+    strings_add(&secrets, remote->api_key != NULL ? remote->api_key : "");
+    char *safe = secrets_hide(&secrets, answer);
     struct text quote = {0};
-    text_append_printable(&quote, path_format("%.*s", LONGEST_QUOTE, answer).text);
+    text_append_printable(&quote, path_format("%.*s", LONGEST_QUOTE, safe).text);
+    free(safe);
+    strings_destroy(&secrets);
     error_format(error, "it answers %ld: %s", code,
                  code == HTTP_UNAUTHORIZED ? "set OPENAI_API_KEY to its key" : text_string(&quote));
     text_destroy(&quote);
@@ -109,7 +116,7 @@ static enum status ask(const struct remote *remote, struct http_client *client, 
     if (status == STATUS_OK) {
         status = response.code == HTTP_OK
                      ? json_parse("its answer", text_string(&text), &answer->body, error)
-                     : refuse(response.code, text_string(&text), error);
+                     : refuse(remote, response.code, text_string(&text), error);
     }
     if (status != STATUS_OK) {
         error_prefix(error, "asking the server for /v1/%s", route);

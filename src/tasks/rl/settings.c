@@ -1,6 +1,9 @@
 #include "tasks/rl/settings.h"
 
+#include <string.h>
+
 #include "base/memory.h"
+#include "base/secrets.h"
 
 static const double learning_rates[] = {[TUNING_FULL] = 1e-6, [TUNING_LORA] = 1e-5};
 
@@ -23,6 +26,8 @@ static enum status check(const struct rl_settings *settings, const struct sft_se
         {(settings->environment < 0) != (settings->command == NULL),
          "give either --env wordle, or --env-command with a program of your own"},
         {settings->words == NULL || settings->command == NULL, "--words is for --env wordle"},
+        {settings->command == NULL || strstr(settings->command, SECRET_MARK) == NULL,
+         "--env-command was stored without its secret; give it again, whole"},
         {settings->step_count >= 1 && settings->step_count <= INT32_MAX,
          "--steps must be above 0 and below 2^31"},
         {settings->group_size >= 2,

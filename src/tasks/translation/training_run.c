@@ -179,9 +179,11 @@ static void report(const struct mt_training *training, struct record *record)
 enum status mt_training_run(struct mt_training *training, const struct spec *spec,
                             struct record *record, struct error *error)
 {
-    struct path command =
-        path_format("the same command with --save-dir %s", training->shelf.folder.text);
-    struct session session = {&training->loop, conclude, training, command.text};
+    struct text command = {0};
+    text_append(&command, "the same command with --save-dir ");
+    strings_append_command(&(struct strings){&(char *){training->shelf.folder.text}, 1}, &command);
+    struct session session = {&training->loop, conclude, training,
+                              pool_take_text(&record->pool, &command)};
     log_start(&training->log);
     TRY(session_run(&session, spec, record, error));
     const struct loop *loop = &training->loop;

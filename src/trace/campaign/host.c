@@ -10,6 +10,7 @@
 
 #include "base/append.h"
 #include "base/clock.h"
+#include "base/secrets.h"
 #include "trace/campaign/child.h"
 #include "train/stop.h"
 
@@ -56,7 +57,7 @@ static void end_group(pid_t group)
     }
 }
 
-/* The key is looked for in whole lines, so the last one waits unless the server has stopped. */
+/* Keys are looked for in whole lines, so the last one waits unless the server has stopped. */
 static void write_log(struct host *host, bool takes_all)
 {
     struct text pending = {0};
@@ -75,6 +76,7 @@ static void write_log(struct host *host, bool takes_all)
         }
         size_t taken = start + length < pending.length ? length + 1 : length;
         line[length] = '\0';
+        secrets_find_in_log(&host->target.secrets, line);
         target_quote(&host->target, line, &safe);
         text_append(&safe, "\n");
         start += taken;
@@ -138,6 +140,8 @@ enum status host_start(struct host *host, struct error *error)
     if (host->target.client == NULL) {
         TRY(target_open(&host->target, plan->url, json_get_string(plan->replay, "api-key-env"),
                         error));
+        secrets_find(&host->target.secrets, plan->start != NULL ? plan->start : "");
+        secrets_find(&host->target.secrets, plan->stop != NULL ? plan->stop : "");
     }
     bool is_ready = target_is_ready(&host->target);
     if (plan->start == NULL || host->is_started) {

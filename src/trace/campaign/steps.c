@@ -21,6 +21,7 @@
 #define LARGEST_DIGESTED_BYTES (256 * MIB)
 
 enum {
+    STATE_FORMAT = 1, /* of the steps' file and the frozen checksums */
     EXIT_OF_BAD_INPUT = 2,
     SIGNAL_CHECK_MS = 100,
 };
@@ -35,9 +36,17 @@ enum status steps_open(struct steps *steps, const struct agenda *agenda, const c
     }
     struct path path = path_join(folder, STEPS_FILE);
     if (file_exists(path.text)) {
-        return json_read_file(path.text, &steps->fingerprints, error);
+        TRY(json_read_file(path.text, &steps->fingerprints, error));
+    } else {
+        steps->fingerprints = json_object_new_object();
     }
-    steps->fingerprints = json_object_new_object();
+    double format = json_get_number(steps->fingerprints, "format"); /* absent in the first ones */
+    if (format > STATE_FORMAT) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "%s has format %g, and this assay reads up to %d; use a newer assay", path.text,
+                    format, STATE_FORMAT);
+    }
+    json_set_number(steps->fingerprints, "format", STATE_FORMAT);
     return STATUS_OK;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/secrets.h"
 #include "net/variables.h"
 #include "tasks/rl/remote.h"
 
@@ -40,6 +41,10 @@ enum status target_open(struct target *target, const char *url, const char *key_
     if (target->api_key != NULL && strpbrk(target->api_key, "\r\n") != NULL) {
         return FAIL(error, STATUS_BAD_INPUT, "the API key has a line break in it; take that out");
     }
+    secrets_find_in_environment(&target->secrets);
+    if (target->api_key != NULL) {
+        strings_add(&target->secrets, target->api_key);
+    }
     return http_client_create(&target->client, error);
 }
 
@@ -47,23 +52,16 @@ void target_close(struct target *target)
 {
     http_client_destroy(target->client);
     free(target->model);
+    strings_destroy(&target->secrets);
     target->client = NULL;
     target->model = NULL;
 }
 
 void target_quote(const struct target *target, const char *words, struct text *quotation)
 {
-    struct text safe = {0};
-    const char *key = target->api_key;
-    const char *found = NULL;
-    while (key != NULL && (found = strstr(words, key)) != NULL) {
-        text_append_bytes(&safe, words, (size_t)(found - words));
-        text_append(&safe, "[API key]");
-        words = found + strlen(key);
-    }
-    text_append(&safe, words);
-    text_append_printable(quotation, text_string(&safe));
-    text_destroy(&safe);
+    char *safe = secrets_hide(&target->secrets, words);
+    text_append_printable(quotation, safe);
+    free(safe);
 }
 
 void target_quote_error(const struct target *target, const char *body, struct text *quotation)

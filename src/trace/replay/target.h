@@ -10,8 +10,9 @@
 #define LONGEST_PAGE_BYTES (16 * MIB) /* of anything that it is asked about itself */
 
 struct target {
-    struct path root;    /* its URL, without /v1 */
-    const char *api_key; /* may be NULL. Never show it */
+    struct path root;       /* its URL, without /v1 */
+    const char *api_key;    /* may be NULL. Never show it */
+    struct strings secrets; /* the key, and all else that is hidden when the server is quoted */
     struct http_client *client;
 
     /* Set by target_identify. */
@@ -46,7 +47,7 @@ struct gauges target_read_gauges(const struct target *target);
 /* Asks an idle server to empty its prefix cache. Not every one that agrees has done so. */
 enum status target_reset_cache(const struct target *target, struct error *error);
 
-/* Appends what the server wrote, made fit for a log: printable, and without the API key. */
+/* Appends what the server wrote, made fit for a log: printable, and without the secrets. */
 void target_quote(const struct target *target, const char *words, struct text *quotation);
 
 /* The same for an error's body, of which only the start of the message is taken. */
