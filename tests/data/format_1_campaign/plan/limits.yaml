@@ -1,0 +1,3 @@
+thresholds:
+  replay.send_lag.p99: {max: none}
+  serve.queue_growth: {max: none}
