@@ -1,7 +1,6 @@
 #include "accept/snapshot.h"
 
 #include <math.h>
-#include <strings.h>
 
 #include "base/clock.h"
 #include "probe/host.h"
@@ -67,20 +66,6 @@ static void read_processes(const struct nvml *nvml, int gpu, double give_up_s, j
     text_destroy(&description);
 }
 
-/* When a GPU drops out of NVML's list, those after it move up. Returns -1 for the one that went. */
-static int find_gpu(const struct nvml *nvml, const struct target *target)
-{
-    for (int step = 0; step < nvml_gpu_count(nvml); step++) {
-        int gpu = (target->nvml_index + step) % nvml_gpu_count(nvml);
-        struct gpu_identity identity;
-        if (nvml_identify(nvml, gpu, &identity) == NVML_CODE_SUCCESS &&
-            strcasecmp(identity.pci_address, target->pci_address) == 0) {
-            return gpu;
-        }
-    }
-    return -1;
-}
-
 static void read_gpus(const struct job *job, const struct nvml *nvml, json_object *gpus)
 {
     const struct reading lost = {NAN, NVML_CODE_GPU_LOST};
@@ -91,7 +76,7 @@ static void read_gpus(const struct job *job, const struct nvml *nvml, json_objec
             continue;
         }
         json_object *entry = json_add_object(gpus, target->subject);
-        int gpu = find_gpu(nvml, target);
+        int gpu = nvml_find_gpu(nvml, target->nvml_index, target->pci_address);
         for (int number = 0; number < GPU_NUMBER_COUNT; number++) {
             if (keys[number] != NULL) {
                 struct reading reading =

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/library.h"
 #include "base/memory.h"
@@ -344,6 +345,19 @@ int nvml_identify(const struct nvml *nvml, int gpu, struct gpu_identity *identit
         nvml->call.gsp_firmware(device, identity->gsp_firmware);
     }
     return NVML_CODE_SUCCESS;
+}
+
+int nvml_find_gpu(const struct nvml *nvml, int earlier_index, const char *pci_address)
+{
+    for (int step = 0; nvml != NULL && earlier_index >= 0 && step < nvml->gpu_count; step++) {
+        int gpu = (earlier_index + step) % nvml->gpu_count;
+        struct gpu_identity identity;
+        if (nvml_identify(nvml, gpu, &identity) == NVML_CODE_SUCCESS &&
+            strcasecmp(identity.pci_address, pci_address) == 0) {
+            return gpu;
+        }
+    }
+    return -1;
 }
 
 struct reading nvml_processes(const struct nvml *nvml, int gpu, struct text *description)

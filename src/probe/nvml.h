@@ -99,6 +99,10 @@ bool nvml_code_means_unsupported(int code);
 /* GPUs are numbered as nvidia-smi numbers them. This returns an NVML code. */
 int nvml_identify(const struct nvml *nvml, int gpu, struct gpu_identity *identity);
 
+/* A GPU's number now: when one drops out of NVML's list, those after it move up. It is -1, of which
+ * every reading fails, for one that has gone or never had a number. `nvml` may be NULL. */
+int nvml_find_gpu(const struct nvml *nvml, int earlier_index, const char *pci_address);
+
 /* Counts the compute processes on a GPU, and appends their ids and memory. */
 struct reading nvml_processes(const struct nvml *nvml, int gpu, struct text *description);
 

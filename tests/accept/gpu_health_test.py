@@ -331,6 +331,17 @@ class StateTest(GpuNodeTest):
         self.assertIn("gpu3: its number now means 0000:9a:00.0", run.gate("check.stress")["reason"])
         self.assertEqual(run.select("measurements", "stress.errors", "gpu3"), [])
 
+    def test_readings_stay_with_their_gpu_when_only_nvmls_numbers_move(self):
+        self.environment["CUDA_VISIBLE_DEVICES"] = "1,2,3,4,5,6,7"
+        node = Node()
+        node.model(0, hidden=True)
+        node.answer(2, {"Temperature:0": 71, "CurrPcieLinkWidth": 8}, acts=["during"])
+        for act in ("during", "after"):
+            del node.acts[act]["gpus"][0]
+        run = self.accept(node, only="memory,stress,health", status=1)
+        self.assertEqual(run.gates_with("fail"), {("pcie.width", "gpu2")})
+        self.assertEqual([run.value("stress.temperature", gpu) for gpu in GPUS[1:3]], [68, 71])
+
     def test_any_answer_that_asks_for_a_reset_counts_as_lost(self):
         node = Node()
         node.make_unknown_card()

@@ -270,7 +270,8 @@ static enum status enqueue_copy(struct station *station, const void *copy, struc
 static enum status read_link_under_load(struct station *station, void *context, struct error *error)
 {
     const struct health *health = context;
-    int gpu = station->target->nvml_index;
+    int gpu =
+        nvml_find_gpu(health->nvml, station->target->nvml_index, station->target->pci_address);
     struct copy_args copy = {.size_bytes = LOAD_BYTES};
     struct repeatable repeatable = {enqueue_copy, &copy};
     double generation = NAN;

@@ -105,7 +105,8 @@ static void describe_gpu(const struct nvml *nvml, const struct target *target, j
         {"persistence", GPU_PERSISTENCE_ENABLED},
     };
     struct gpu_identity identity;
-    nvml_identify(nvml, target->nvml_index, &identity);
+    int gpu = nvml_find_gpu(nvml, target->nvml_index, target->pci_address);
+    nvml_identify(nvml, gpu, &identity);
     json_set_string(entry, "gpu", subject_short_name(target->subject));
     json_set_string(entry, "model", sysfs_or_null(identity.name));
     json_set_string(entry, "pci_address", target->pci_address);
@@ -116,9 +117,9 @@ static void describe_gpu(const struct nvml *nvml, const struct target *target, j
     json_set_string(entry, "gsp_firmware", sysfs_or_null(identity.gsp_firmware));
     for (size_t index = 0; index < COUNT_OF(numbers); index++) {
         json_set_number(entry, numbers[index].key,
-                        nvml_read(nvml, target->nvml_index, numbers[index].number).value);
+                        nvml_read(nvml, gpu, numbers[index].number).value);
     }
-    double mode = nvml_read(nvml, target->nvml_index, GPU_VIRTUALIZATION).value;
+    double mode = nvml_read(nvml, gpu, GPU_VIRTUALIZATION).value;
     if (mode >= 0 && (size_t)mode < COUNT_OF(modes)) {
         json_set_string(entry, "virtualization", modes[(size_t)mode]);
     }

@@ -152,7 +152,8 @@ static enum status run(struct station *station, void *context, struct error *err
     struct burn *burn = context;
     struct burner *burner = &burn->burners[station->index];
     const char *subject = station->target->subject;
-    burner->telemetry = telemetry_start(burn->nvml, station->target->nvml_index);
+    int gpu = nvml_find_gpu(burn->nvml, station->target->nvml_index, station->target->pci_address);
+    burner->telemetry = telemetry_start(burn->nvml, gpu);
     double started_s = clock_now_s();
     enum status status = STATUS_OK;
     do {
