@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/secrets.h"
+#include "probe/nccl_settings.h"
 
 static struct path below(const char *root, const char *path)
 {
@@ -212,16 +213,12 @@ static void add_setting(json_object *settings, const char *line)
 
 static void describe_configuration(const char *root, json_object *settings)
 {
-    struct text contents = {0};
     struct strings lines = {0};
-    struct error ignored;
-    file_read(below(root, "/etc/nccl.conf").text, MIB, &contents, &ignored);
-    strings_split(&lines, text_string(&contents), "\n");
+    nccl_settings_list_files(root, &lines);
     for (size_t index = 0; index < lines.count; index++) {
         add_setting(settings, lines.items[index]);
     }
     strings_destroy(&lines);
-    text_destroy(&contents);
 }
 
 static void describe_plugins(const char *root, json_object *plugins)

@@ -20,7 +20,7 @@ json_object *host_describe_numa(const char *root);
 /* IOMMU, GPUDirect kernel modules, and NVIDIA's services. */
 json_object *host_describe_platform(const char *root);
 
-/* NCCL's plugins on the library path, and its settings in the environment and /etc/nccl.conf. A
+/* NCCL's plugins on the library path, and its settings in the environment and in its files. A
  * variable whose name suggests a secret is left out. */
 json_object *host_describe_nccl(const char *root);
 

@@ -101,7 +101,9 @@ TEST(the_platform_shows_iommu_modules_and_services)
 TEST(nccl_settings_come_from_its_file_then_the_environment_and_hold_no_secret)
 {
     struct path root = scratch_folder();
-    scratch_write(root.text, "etc/nccl.conf", "NCCL_ALGO=Tree\n#NCCL_OFF=1\nNCCL_MADE_UP = 3\n");
+    scratch_write(root.text, "etc/nccl.conf", "NCCL_ALGO=Tree\n#NCCL_OFF=1\nNCCL_OFF = 1\n");
+    scratch_write(root.text, "site.conf", "NCCL_ALGO=Tree\nNCCL_MADE_UP=3\n");
+    setenv("NCCL_CONF_FILE", "/site.conf", 1);
     scratch_write(root.text, "usr/lib64/libnccl-net.so", "");
     setenv("NCCL_ALGO", "Ring", 1);
     setenv("NCCL_PLUGIN_TOKEN", "made-up", 1);

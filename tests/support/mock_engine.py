@@ -50,9 +50,10 @@ class Handler(BaseHTTPRequestHandler):
         engine = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == engine.reset_route:
-            if engine.really_resets:
+            success = engine.resets.pop(0) if engine.resets else True
+            if success and engine.really_resets:
                 engine.prompts.clear()
-            self.answer(200)
+            self.answer(200, {"success": success} if engine.owner == "vllm" else "Cache flushed.")
         elif self.path != "/v1/completions":
             self.answer(404, {"detail": "Not Found"})
         else:
@@ -87,6 +88,7 @@ class MockEngine(ThreadingHTTPServer):
         self.owner, self.script = owner, script
         self.reset_route = {"vllm": "/reset_prefix_cache", "sglang": "/flush_cache"}.get(owner)
         self.really_resets = self.has_metrics = True
+        self.resets = []  # whether each of the first succeeds
         self.context, self.most_prompts, self.details = 4096, 1000, {}
         self.lock = threading.Lock()
         self.bodies, self.prompts, self.hits = [], [], 1000

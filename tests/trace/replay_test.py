@@ -248,6 +248,7 @@ class CacheTest(ReplayTest):
     def test_a_reset_is_believed_only_if_it_is_seen(self):
         for changes, reason in (
             ({"really_resets": False}, "still held 64 tokens"),
+            ({"resets": [False, True, False, False, False]}, '{"success": false}'),
             ({"reset_route": None}, "VLLM_SERVER_DEV_MODE=1"),
             ({"has_metrics": False, "script": lambda body, _: whole_reply(body)}, "shows no hit"),
         ):

@@ -288,11 +288,21 @@ struct gauges target_read_gauges(const struct target *target)
     return gauges;
 }
 
+/* vLLM answers 200 whether or not it could empty its cache. */
+static bool denies_success(const struct page *page)
+{
+    json_object *answer = parse_or_null(page->body.data);
+    json_object *success = json_get(answer, "success");
+    bool is_denied = success != NULL && !json_object_get_boolean(success);
+    json_object_put(answer);
+    return is_denied;
+}
+
 static enum status post(const struct target *target, const char *route, struct error *error)
 {
     struct page page = {0};
     enum status status = ask(target, route, "{}", &page, error);
-    if (status == STATUS_OK && page.code != HTTP_OK) {
+    if (status == STATUS_OK && (page.code != HTTP_OK || denies_success(&page))) {
         status = explain_refusal(target, route, &page, error);
     }
     text_destroy(&page.body);
