@@ -3,7 +3,7 @@
 
 Each case writes its inputs at a tenth of its size and in full, and runs its commands on both. Time
 is the process's CPU time, the kernel's share included. The exit status is 1 if a command fails, or
-if one takes over 15 times as long in full, and over half a second.
+if one takes over 15 times as long in full, and over half a second. It needs numpy and GNU time.
 """
 
 import argparse
@@ -61,11 +61,8 @@ def measure(case: Case, size: int, arguments: argparse.Namespace) -> dict[str, C
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(tempfile.mkdtemp(f"-{size}", dir=arguments.keep or scratch))
         (folder / "tokenizer").symlink_to(arguments.tokenizer.resolve())
-        runs = [
-            (step, run(arguments.assay.resolve(), step, folder))
-            for step in case.steps(folder, size)
-        ]
-    return {step.name: cost for step, cost in runs if step.is_timed}
+        assay = arguments.assay.resolve()
+        return {step.name: run(assay, step, folder) for step in case.steps(folder, size)}
 
 
 def compare(name: str, arguments: argparse.Namespace) -> bool:

@@ -50,9 +50,7 @@ def copy_run(run: Path, host: str, copies: Path, count: int) -> list[str]:
     paths = [path for path in run.rglob("*") if path.is_file() and path.name != "SHA256SUMS"]
     originals = {str(path.relative_to(run)): path.read_text() for path in paths}
     for other in host_names(count):
-        files = {
-            name.replace(host, other): text.replace(host, other) for name, text in originals.items()
-        }
+        files = {name: text.replace(host, other) for name, text in originals.items()}
         files["SHA256SUMS"] = "".join(
             f"{hashlib.sha256(text.encode()).hexdigest()}  {name}\n" for name, text in files.items()
         )

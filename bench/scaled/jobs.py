@@ -6,7 +6,7 @@ from pathlib import Path
 
 import trace_audit
 from generating import write_small_model
-from harness import write_files
+from harness import DATA
 from scaled import cluster
 from scaled.prose import Prose
 from scaled.step import Case, Step
@@ -88,10 +88,8 @@ def cluster_logs(folder: Path, node_count: int) -> Iterator[Step]:
 
 
 def node_runs(folder: Path, node_count: int) -> Iterator[Step]:
-    """A run folder for each node."""
-    write_files(folder / "logs", cluster.node_logs("template", share=1))
-    yield Step("import", "import logs --host template", is_timed=False)
-    runs = cluster.copy_run(folder / "import", "template", folder / "nodes", node_count)
+    """Each node's own run of `assay accept`, with two GPUs."""
+    runs = cluster.copy_run(DATA / "format_1_run", "node1", folder / "nodes", node_count)
     yield from hand_over(" ".join(runs))
 
 

@@ -12,7 +12,6 @@ class Step:
     name: str
     words: str
     has_folder: bool = True
-    is_timed: bool = True
 
 
 @dataclass

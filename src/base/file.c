@@ -82,7 +82,10 @@ static enum status read_to_end(int descriptor, const char *path, size_t limit_by
                                struct text *contents, struct error *error)
 {
     char block[16 * KIB];
-    for (;;) {
+    struct stat information; /* a file of /sys or /proc has no blocks, and any size */
+    bool is_too_large = fstat(descriptor, &information) == 0 && S_ISREG(information.st_mode) &&
+                        information.st_blocks > 0 && (size_t)information.st_size > limit_bytes;
+    while (!is_too_large) {
         ssize_t size = read(descriptor, block, sizeof block);
         if (size == 0) {
             return STATUS_OK;
@@ -93,11 +96,10 @@ static enum status read_to_end(int descriptor, const char *path, size_t limit_by
         if (size > 0) {
             text_append_bytes(contents, block, (size_t)size);
         }
-        if (contents->length > limit_bytes) {
-            return FAIL(error, STATUS_BAD_INPUT, "%s is larger than the limit of %zu KiB", path,
-                        limit_bytes / KIB);
-        }
+        is_too_large = contents->length > limit_bytes;
     }
+    return FAIL(error, STATUS_BAD_INPUT, "%s is larger than the limit of %zu KiB", path,
+                limit_bytes / KIB);
 }
 
 enum status file_read(const char *path, size_t limit_bytes, struct text *contents,

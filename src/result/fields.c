@@ -163,7 +163,8 @@ static json_object *with_whole_numbers(json_object *object)
 static enum status value_from_json(const struct field *field, json_object *value, void *place,
                                    struct error *error)
 {
-    const char *string = json_object_get_string(value);
+    bool is_string = json_object_is_type(value, json_type_string);
+    const char *string = is_string ? json_object_get_string(value) : NULL;
     switch (field->type) {
     case FIELD_PATH:
         if (string != NULL && !path_is_inside(string)) {

@@ -102,6 +102,7 @@ FILES = [
     (TEMPLATE, lambda: "{% set a = 'a' * 99999 * 9 %}" + loops("{% set b = a ~ a %}"), "512 MiB"),
     ("trace audit in", lambda: REQUEST % (2**24 + 1, 0), "2^24"),
     ("trace audit in", lambda: REQUEST % (5, nested(200)), "less nesting"),
+    ("trace audit in", lambda: '{"requests": [{"t": 0, ' + '"requests": [{' * 20, "16 deep"),
     ("import in", lambda: packed(b"", b"a", 16 * GIB), "limit of 1048576 KiB"),
     ("import in", lambda: packed(b"", b"\n", 31_000_000), "30000000 lines"),
     ("import in", lambda: wrapped(b"text", 7), "more than 6 deep"),
@@ -153,6 +154,11 @@ class LimitsTest(AssayTest):
         for command, contents, part in FILES:
             self.write("result.json" if command == JUDGE else "in", contents())
             self.assert_ends(command, part)
+
+    def test_a_large_file(self):
+        with self.write("result.json", "{").open("ab") as file:
+            file.truncate(3 * GIB)
+        self.assert_ends(JUDGE, "larger than the limit of 1048576 KiB")
 
     def test_a_line_of_parallel_text(self):
         self.write("text.en", packed(b"", b"a", 16 * GIB))

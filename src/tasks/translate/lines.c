@@ -6,6 +6,7 @@
 #include "tasks/fairseq/line_reader.h"
 
 #define LARGEST_BYTES (2 * GIB)
+#define MOST_LINES 100000000
 
 static void add_lines(char *block, struct strings *lines)
 {
@@ -20,7 +21,8 @@ static void add_lines(char *block, struct strings *lines)
 static enum status read_all(struct line_reader *reader, struct text *block, struct strings *lines,
                             struct error *error)
 {
-    for (size_t size_bytes = 0; size_bytes <= LARGEST_BYTES; size_bytes += block->length) {
+    for (size_t size_bytes = 0; size_bytes <= LARGEST_BYTES && lines->count <= MOST_LINES;
+         size_bytes += block->length) {
         text_remove_start(block, block->length);
         TRY(line_reader_read(reader, block, error));
         if (block->length == 0) {
@@ -31,8 +33,8 @@ static enum status read_all(struct line_reader *reader, struct text *block, stru
         }
         add_lines(block->data, lines);
     }
-    return FAIL(error, STATUS_BAD_INPUT, "%s holds over %zu GiB of text; split it", reader->path,
-                LARGEST_BYTES / GIB);
+    return FAIL(error, STATUS_BAD_INPUT, "%s holds over %zu GiB or %d lines; split it",
+                reader->path, LARGEST_BYTES / GIB, MOST_LINES);
 }
 
 enum status lines_read(const char *path, struct strings *lines, struct record *record,

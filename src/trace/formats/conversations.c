@@ -54,7 +54,9 @@ static struct row_key read_entry(struct conversation *conversation, struct row_k
     draft_begin(file, scanner->line);
     for (; more; more = scan_more(scanner, '}')) {
         struct snippet key = scan_key(scanner);
-        if (snippet_equals(key, "requests") && depth < DEEPEST_SUBAGENT) {
+        if (snippet_equals(key, "requests") && depth == DEEPEST_SUBAGENT) {
+            scan_fail(scanner, scanner->at, "subagents nested at most 16 deep");
+        } else if (snippet_equals(key, "requests")) {
             struct row_draft own = file->draft;
             read_entries(conversation, parent, depth + 1);
             file->draft = own;
