@@ -69,19 +69,33 @@ bool string_is_control(const char *character)
            (first == 0xe2 && reorders_text((const unsigned char *)character));
 }
 
+/* Of the printable characters that the string starts with. */
+static size_t printable_length(const char *string)
+{
+    const char *end = string;
+    for (;;) {
+        while (*end >= ' ' && *end <= '~') {
+            end++;
+        }
+        size_t length = string_character_length(end);
+        if (length == 0 || string_is_control(end)) {
+            return (size_t)(end - string);
+        }
+        end += length;
+    }
+}
+
 void text_append_printable(struct text *text, const char *string)
 {
     while (*string != '\0') {
-        size_t length = string_character_length(string);
-        if (length == 0) {
-            text_append(text, "?");
-            length = 1;
-        } else if (string_is_control(string)) {
-            text_append(text, " ");
-        } else {
+        size_t length = printable_length(string);
+        if (length > 0) {
             text_append_bytes(text, string, length);
+        } else {
+            length = string_character_length(string);
+            text_append(text, length > 0 ? " " : "?");
         }
-        string += length;
+        string += length > 0 ? length : 1;
     }
 }
 
