@@ -1,16 +1,19 @@
 /* libFuzzer's entry points, compiled once for each TARGET. scripts/fuzz runs the programs.
  *
  * They work in the current folder. Time is counted on the CPU, which a busy machine cannot inflate:
- * a run ends at the soft limit of `ulimit -t`, and an input that takes too much is a hang. */
+ * a run ends when its budget is spent, and an input that takes too much is a hang. */
+#include <math.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "base/number.h"
 #include "fuzz/mutate.h"
 #include "fuzz/target.h"
 
+#define BUDGET_FLAG "--cpu-seconds=" /* libFuzzer passes over flags with two dashes */
 #define HANG_S 10
 
 int LLVMFuzzerInitialize(int *argument_count, char ***arguments);
@@ -18,11 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, unsigned seed);
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t capacity);
 
-static void end_run(int number)
-{
-    (void)number;
-    raise(SIGUSR1); /* on which libFuzzer prints its figures and exits */
-}
+static double budget_s = INFINITY;
 
 static void report_hang(int number)
 {
@@ -34,9 +33,12 @@ static void report_hang(int number)
 
 int LLVMFuzzerInitialize(int *argument_count, char ***arguments)
 {
-    (void)argument_count;
-    (void)arguments;
-    sigaction(SIGXCPU, &(struct sigaction){.sa_handler = end_run, .sa_flags = SA_RESTART}, NULL);
+    for (int index = 1; index < *argument_count; index++) {
+        const char *word = (*arguments)[index];
+        if (string_starts_with(word, BUDGET_FLAG)) {
+            REQUIRE(number_parse(word + strlen(BUDGET_FLAG), &budget_s));
+        }
+    }
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = report_hang}, NULL);
     return 0;
 }
@@ -47,6 +49,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = HANG_S}, NULL);
     target_try(TARGET, "trial", bytes, size, &error);
     setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
+    if ((double)clock() / CLOCKS_PER_SEC >= budget_s) {
+        raise(SIGUSR1); /* on which libFuzzer prints its figures and exits */
+    }
     return 0;
 }
 
