@@ -226,6 +226,7 @@ def bundle_seeds():
     yield pack(run, "report/a/")
     yield pack(cluster, "judge/a/")
     yield pack(cluster, "bundle/a/")
+    yield pack(cluster, "redact/a/")
     for command in ("judge", "diff"):
         yield pack(run, f"{command}/a/") + b"\n" + pack(cluster, f"{command}/b/")
     listing = f"{hashlib.sha256(b'{}').hexdigest()}  result.json\n".encode()

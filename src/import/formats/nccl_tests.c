@@ -221,12 +221,16 @@ static bool read_figure(struct collective_row *row, const char *column, const ch
     return is_number;
 }
 
+static bool has_operation_column(const struct parser *parser)
+{
+    return parser->columns.count > 3 && string_equal(parser->columns.items[3], "redop");
+}
+
 /* Old alltoall left its operation's cell blank. */
 static bool lacks_operation(const struct parser *parser)
 {
     double number = NAN;
-    return parser->columns.count > 3 && parser->cells.count > 3 &&
-           string_equal(parser->columns.items[3], "redop") &&
+    return has_operation_column(parser) && parser->cells.count > 3 &&
            number_parse(parser->cells.items[3], &number);
 }
 
@@ -238,7 +242,7 @@ static void read_row(struct parser *parser)
         return;
     }
     struct collective_row row = {NAN, "", false, NAN, NAN, NAN, NAN, NAN, parser->is_in_place_only};
-    bool has_operation = blank_count == 0 && string_equal(parser->columns.items[3], "redop");
+    bool has_operation = blank_count == 0 && has_operation_column(parser);
     snprintf(row.kind, sizeof row.kind, "%.15s/%.15s", cells->items[2],
              has_operation ? cells->items[3] : "none");
     bool is_sound = number_parse(cells->items[0], &row.size_bytes);

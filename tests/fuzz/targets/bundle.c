@@ -1,7 +1,8 @@
 /* Bundles, and the stored runs in them. The first file's name says what is done:
  *
  *   bundle.tar    it is verified
- *   COMMAND/...   COMMAND/a and any COMMAND/b are runs, to `report`, `judge`, `diff` or `bundle`
+ *   COMMAND/...   COMMAND/a and any COMMAND/b are runs, to `report`, `judge`, `diff`,
+ *                 `bundle` or `redact` (a bundle with --redact)
  *
  * What assay writes from them must open again, and a bundle that it writes must pass `verify`. */
 #include "report/bundle.h"
@@ -47,15 +48,16 @@ static enum status compare(const struct strings *runs, const char *out, struct r
     return status;
 }
 
-static enum status pack(const struct strings *runs, const char *out, struct record *record,
-                        struct error *error)
+static enum status pack(const struct strings *runs, bool redacts, const char *out,
+                        struct record *record, struct error *error)
 {
     struct run_set set = {0};
     struct text summary = {0};
     struct path path = path_format("%s.tar.gz", out);
     enum status status = run_set_open(runs, &set, error);
     if (status == STATUS_OK) {
-        status = bundle_write(&set, path.text, record, &summary, error);
+        status = bundle_write(&set, &(struct bundle_request){path.text, redacts}, record, &summary,
+                              error);
     }
     if (status == STATUS_OK) {
         struct record *verified = record_create();
@@ -79,8 +81,8 @@ static enum status use_runs(const char *folder, const char *command, struct reco
     if (string_equal(command, "diff")) {
         return compare(&runs, out.text, record, error);
     }
-    if (string_equal(command, "bundle")) {
-        return pack(&runs, out.text, record, error);
+    if (string_equal(command, "bundle") || string_equal(command, "redact")) {
+        return pack(&runs, string_equal(command, "redact"), out.text, record, error);
     }
     return combine(&runs, string_equal(command, "judge"), out.text, record, error);
 }

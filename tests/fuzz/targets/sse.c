@@ -37,13 +37,14 @@ static struct text read_in_pieces(const struct text *input, size_t longest)
 
 static enum status read_completion(const struct text *input, long code, struct error *error)
 {
-    struct target server = {.api_key = "secret"};
+    char key[] = "secret";
+    struct target server = {.api_key = key, .secrets = {(char *[]){key}, 1}};
     struct paired_request request = {.input_tokens = 3, .output_tokens = 2};
-    struct completion completion = completion_begin(&server, true);
+    struct completion completion = completion_begin(&server, request.output_tokens, true);
     completion_receive(&completion, code, input->data, input->length);
     completion_end(&completion, &request, code, NULL);
     const char *failure = text_string(&completion.failure);
-    REQUIRE(strstr(failure, server.api_key) == NULL && strchr(failure, '\x1b') == NULL);
+    REQUIRE(strstr(failure, key) == NULL && strchr(failure, '\x1b') == NULL);
     REQUIRE(*failure != '\0' || (code == HTTP_OK && completion.output_tokens >= 2));
     enum status status = *failure == '\0' ? STATUS_OK : FAIL(error, STATUS_SYSTEM, "%s", failure);
     completion_destroy(&completion);
