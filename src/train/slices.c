@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/number.h"
+#include "device/random.h"
 #include "model/transfer.h"
 
 enum {
@@ -88,7 +89,49 @@ enum status slices_write(const char *path, const struct parameters *parameters,
 struct slice {
     struct held_array array;
     struct rectangle place;
+    size_t state;
 };
+
+/* Which numbers of the state some slices hold. Each place has a random weight: the step of one
+ * random sequence at its row, times that of another at its column. So a rectangle's weights add up
+ * at once, and slices that overlap cannot make up for a gap. */
+struct coverage {
+    size_t length;
+    uint64_t weight;
+};
+
+static void cover(struct coverage *coverage, const struct parameter *parameter, size_t state,
+                  struct rectangle place)
+{
+    uint64_t seed = (uintptr_t)parameter + state;
+    uint64_t down =
+        random_word(seed, place.first_row + place.rows) - random_word(seed, place.first_row);
+    uint64_t across = random_word(~seed, place.first_column + place.columns) -
+                      random_word(~seed, place.first_column);
+    coverage->length += rectangle_area(place);
+    coverage->weight += down * across;
+}
+
+static enum status check_coverage(struct coverage found, const struct parameters *parameters,
+                                  struct error *error)
+{
+    struct coverage wanted = {0};
+    for (size_t index = 0; index < parameters->count; index++) {
+        const struct parameter *parameter = parameters->items[index];
+        for (size_t state = 0; parameter->is_trainable && state < STATE_COUNT; state++) {
+            cover(&wanted, parameter, state, parameter_whole(parameter));
+        }
+    }
+    if (found.length != wanted.length) {
+        return FAIL(error, STATUS_BAD_INPUT, "it holds %zu numbers, and this model's state has %zu",
+                    found.length, wanted.length);
+    }
+    if (found.weight != wanted.weight) {
+        return FAIL(error, STATUS_BAD_INPUT,
+                    "it holds some of this model's state twice, and lacks the rest");
+    }
+    return STATUS_OK;
+}
 
 static bool lies_within(size_t first, size_t length, size_t end)
 {
@@ -112,13 +155,15 @@ static bool parse_slice(const struct parameters *parameters, const struct stored
     }
     struct rectangle whole = parameter_whole(parameter);
     *slice = (struct slice){{parameter, state_of(parameter, (size_t)state), ELEMENT_FP32},
-                            {row, column, stored->element_count / width, width}};
+                            {row, column, stored->element_count / width, width},
+                            (size_t)state};
     return lies_within(row, slice->place.rows, whole.rows) &&
            (words->count == 4 ? lies_within(column, width, whole.columns) : width == whole.columns);
 }
 
 static enum status read_slices(const struct safetensors *file, struct parameters *parameters,
-                               struct compute *compute, size_t *length, struct error *error)
+                               struct compute *compute, struct coverage *coverage,
+                               struct error *error)
 {
     for (size_t index = 0; index < safetensors_count(file); index++) {
         const struct stored_tensor *stored = safetensors_at(file, index);
@@ -131,7 +176,7 @@ static enum status read_slices(const struct safetensors *file, struct parameters
             return FAIL(error, STATUS_BAD_INPUT, "%s is no part of this model", stored->name);
         }
         TRY(transfer_in_slice(compute, stored, slice.place, slice.array, error));
-        *length += stored->element_count;
+        cover(coverage, slice.array.parameter, slice.state, slice.place);
     }
     return STATUS_OK;
 }
@@ -139,7 +184,7 @@ static enum status read_slices(const struct safetensors *file, struct parameters
 enum status slices_read(const char *folder, json_object *files, struct parameters *parameters,
                         struct compute *compute, struct error *error)
 {
-    size_t length = 0;
+    struct coverage coverage = {0};
     for (size_t index = 0; index < json_length(files); index++) {
         const char *name = json_object_get_string(json_at(files, index));
         struct safetensors *file = NULL;
@@ -147,14 +192,10 @@ enum status slices_read(const char *folder, json_object *files, struct parameter
             return FAIL(error, STATUS_BAD_INPUT, "it names a file outside its folder");
         }
         TRY(safetensors_open(path_join(folder, name).text, &file, error));
-        enum status status = read_slices(file, parameters, compute, &length, error);
+        enum status status = read_slices(file, parameters, compute, &coverage, error);
         safetensors_close(file);
         TRY(status);
     }
-    size_t wanted = STATE_COUNT * parameters_total_length(parameters, true);
-    if (length != wanted) {
-        return FAIL(error, STATUS_BAD_INPUT, "it holds %zu numbers, and this model's state has %zu",
-                    length, wanted);
-    }
+    TRY(check_coverage(coverage, parameters, error));
     return parameters_refresh(parameters, compute, error);
 }

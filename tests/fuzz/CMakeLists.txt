@@ -13,6 +13,7 @@ target_link_libraries(fuzz_targets PUBLIC assay_import assay_trace)
 target_include_directories(fuzz_targets PUBLIC ..)
 target_compile_definitions(fuzz_targets PUBLIC FUZZ_SEEDS="${seeds}")
 target_link_libraries(fuzz_properties_test PRIVATE fuzz_targets)
+target_link_libraries(fuzz_regressions_test PRIVATE fuzz_targets)
 
 if(ASSAY_FUZZ)
   set_source_files_properties(${PROJECT_SOURCE_DIR}/src/text/jinja/render.c TARGET_DIRECTORY assay_text
