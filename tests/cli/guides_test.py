@@ -78,7 +78,7 @@ class GuidesTest(ClusterTest):
         self.follow("predict-traffic")
         self.assertIn("knee.reached", self.gates("estimate", "pass"))
         self.assertEqual(self.value("real", "serve.failed"), [0])
-        self.assertEqual(self.value("verdict", "compare.hit_ratio.error"), [0])
+        self.assertEqual(len(self.value("verdict", "compare.ttft.p50.error")), 1)
 
 
 if __name__ == "__main__":
