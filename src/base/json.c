@@ -184,9 +184,23 @@ enum status json_read_file(const char *path, json_object **object, struct error 
     return status;
 }
 
+/* A key may come from a damaged file, or be cut in the middle of a character. Left so, it would
+ * keep the whole file from being read again. */
+static void mend_characters(char *text)
+{
+    while (*text != '\0') {
+        size_t length = string_character_length(text);
+        if (length == 0) {
+            *text = '?';
+        }
+        text += length;
+    }
+}
+
 enum status json_write_file(const char *path, json_object *value, struct error *error)
 {
     char *contents = string_format("%s\n", json_to_page(value));
+    mend_characters(contents);
     enum status status = file_write_atomic(path, contents, strlen(contents), error);
     free(contents);
     return status;

@@ -16,6 +16,15 @@ TEST(an_nccl_table_may_have_fewer_columns_than_its_rows)
     assert_ok(try(fuzz_logs, "# size count\n8 2 float sum\n", &error));
 }
 
+TEST(a_result_opens_though_its_journal_had_a_key_that_is_not_utf8)
+{
+    struct error error;
+    assert_ok(try(fuzz_bundle,
+                  "--- report/a/journal.jsonl\n{\"settings\": {\"se\xf2\": 1}, \"checks\": "
+                  "[{\"name\": \"link\", \"subject\": \"n\", \"status\": \"completed\"}]}\n",
+                  &error));
+}
+
 /* Three rows of the matrix, as tensors of one row each, at the rows that `rows` names. */
 static enum status restore_rows(const char *const rows[3], struct error *error)
 {
@@ -52,6 +61,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_nccl_table_may_have_fewer_columns_than_its_rows),
+        cmocka_unit_test(a_result_opens_though_its_journal_had_a_key_that_is_not_utf8),
         cmocka_unit_test(slices_that_overlap_do_not_make_up_for_a_gap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
