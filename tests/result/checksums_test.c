@@ -1,5 +1,6 @@
 #include "support/testing.h"
 
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "result/checksums.h"
@@ -30,6 +31,30 @@ TEST(a_sealed_folder_is_listed_as_sha256sum_lists_it)
     assert_int_equal(differences.intact_count, 2);
     differences_destroy(&differences);
     text_destroy(&listing);
+}
+
+static void write_at(const char *folder, const char *name, const char *contents, time_t time_s)
+{
+    const struct timeval times[] = {{time_s, 0}, {time_s, 0}};
+    assert_int_equal(utimes(scratch_write(folder, name, contents).text, times), 0);
+}
+
+/* Neither file holds what its checkpoint lists, so only the one that was not read shows as changed.
+ */
+TEST(sealing_takes_a_checkpoints_own_digests_for_files_not_written_since)
+{
+    struct error error;
+    struct differences differences = {0};
+    struct path folder = scratch_folder();
+    write_at(folder.text, "checkpoints/step-1/decayed", "abd", 1000);
+    write_at(folder.text, "checkpoints/step-1/SHA256SUMS", ABC "  decayed\n" ABC "  edited\n",
+             2000);
+    write_at(folder.text, "checkpoints/step-1/edited", "abd", 3000);
+    assert_ok(checksums_seal_folder(folder.text, &error));
+    assert_ok(checksums_verify_folder(folder.text, &differences, &error));
+    assert_names(&differences.changed, "checkpoints/step-1/decayed");
+    assert_int_equal(differences.intact_count, 2);
+    differences_destroy(&differences);
 }
 
 TEST(each_changed_missing_and_added_file_is_named)
@@ -66,6 +91,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sealed_folder_is_listed_as_sha256sum_lists_it),
+        cmocka_unit_test(sealing_takes_a_checkpoints_own_digests_for_files_not_written_since),
         cmocka_unit_test(each_changed_missing_and_added_file_is_named),
         cmocka_unit_test(a_listing_that_is_empty_or_damaged_verifies_nothing),
     };
