@@ -14,6 +14,7 @@ enum {
 struct settings {
     struct inference_settings inference;
     const char *url;
+    double timeout_s;
     const char *words;
     int secrets;
     int64_t game_count;
@@ -39,6 +40,8 @@ static const struct option options[] = {
     {"max-new-tokens", OPTION_UNSIGNED, FIELD(most_new_tokens), "N", "1024", NULL, "of one reply"},
     {"url", OPTION_TEXT, FIELD(url), "URL", NULL, NULL,
      "an OpenAI-compatible server; --model is then a name there, and OPENAI_API_KEY its key"},
+    {"timeout", OPTION_SECONDS, FIELD(timeout_s), "TIME", "10m", NULL,
+     "of the server's silence, in each of a request's four tries"},
     INFERENCE_OPTIONS(FIELD(inference)),
     {"seed", OPTION_UNSIGNED, FIELD(seed), "N", "1", NULL, "of the secrets' order and the draws"},
     {"spec", OPTION_PATH, FIELD(spec), "FILE", NULL, NULL,
@@ -116,6 +119,7 @@ static enum status open_server(struct evaluation *evaluation, struct error *erro
                               .model = settings->inference.model,
                               .api_key = getenv("OPENAI_API_KEY"),
                               .connection_count = most > 0 ? (size_t)most : DEFAULT_CONNECTIONS,
+                              .timeout_s = settings->timeout_s,
                               .environment = evaluation->environment,
                               .sampling = sampling_of(settings),
                               .most_turns = MOST_TURNS};

@@ -10,8 +10,8 @@
 #include "base/memory.h"
 #include "base/secrets.h"
 #include "net/http.h"
+#include "train/stop.h"
 
-#define TIMEOUT_S 600.0
 #define LARGEST_ANSWER_BYTES (16 * MIB)
 
 enum {
@@ -101,7 +101,8 @@ static enum status ask(const struct remote *remote, struct http_client *client, 
     struct http_response response = {0};
     struct http_request request = {.url = address.text,
                                    .bearer_token = remote->api_key,
-                                   .timeout_s = TIMEOUT_S,
+                                   .timeout_s = remote->timeout_s,
+                                   .stop_signal = stop_signal,
                                    .json_body = body != NULL ? json_to_line(body) : NULL,
                                    .receives_errors = true,
                                    .receive = collect,

@@ -8,6 +8,7 @@ struct remote {
     const char *model;   /* the server's name for it */
     const char *api_key; /* may be NULL */
     size_t connection_count;
+    double timeout_s; /* of each try of a request */
     struct environment *environment;
     struct sampling sampling; /* only its temperature, top-p, seed and limit on tokens are sent */
     size_t most_turns;
