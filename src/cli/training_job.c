@@ -126,7 +126,7 @@ static enum status train(struct training_job *job, const struct training_stage *
     instruct_watch(job, job->timeout_s, stage->loop);
     enum status status = stage->run(stage->context, job->spec, record, error);
 
-    /* Sealing the folder reads every checkpoint, which no timeout can allow for. */
+    /* Sealing the folder reads the whole model, which no timeout can allow for. */
     instruct_watch(job, INFINITY, NULL);
     TRY(status);
     return invocation_conclude(job->invocation, job->spec, &job->folder, job->started_s, error);

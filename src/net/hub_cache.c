@@ -138,7 +138,7 @@ enum status hub_cache_link(const struct hub_cache *cache, const char *etag,
     text_format(&target, "../../blobs/%s", etag);
     unlink(link.text); /* one that leads nowhere */
     bool is_placed = symlink(target.data, link.text) == 0 || errno == EEXIST ||
-                     rename(hub_cache_blob(cache, etag).text, link.text) == 0;
+                     (errno != ENOSPC && rename(hub_cache_blob(cache, etag).text, link.text) == 0);
     enum status status =
         is_placed ? STATUS_OK : FAIL_ERRNO(error, STATUS_SYSTEM, "cannot write %s", link.text);
     text_destroy(&target);

@@ -27,6 +27,9 @@ class MomentsTest(FaultTest):
     def test_rl(self):
         self.assert_survives("rl", 1, 0)
 
+    def test_campaign_while_a_step_writes(self):
+        self.assert_survives("campaign", 1, 0, aim=r"write run/window/")
+
     def test_accept(self):
         self.assert_survives("accept", aim="journal")
 

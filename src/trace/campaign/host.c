@@ -11,7 +11,6 @@
 #include "base/append.h"
 #include "base/clock.h"
 #include "base/secrets.h"
-#include "trace/campaign/child.h"
 #include "train/stop.h"
 
 #define POLL_S 0.05
@@ -22,7 +21,7 @@ static enum status run_shell(const struct host *host, const char *command, pid_t
 {
     char *const words[] = {"/bin/sh", "-c", (char *)command, NULL};
     int output = fileno(host->output);
-    struct child_settings settings = {words, host->agenda->home.text, output, output, true};
+    struct child_settings settings = {words, host->agenda->home.text, -1, output, output, true};
     return child_start(&settings, group, error);
 }
 
@@ -131,6 +130,7 @@ static enum status launch(struct host *host, struct error *error)
     prctl(PR_SET_CHILD_SUBREAPER, 1); /* so that workers which outlive the shell can be awaited */
     TRY(run_shell(host, host->plan->start, &host->group, error));
     host->is_started = true;
+    TRY(sentry_post(host->group, host->plan->stop, host->agenda->home.text, &host->sentry, error));
     return await_server(host, error);
 }
 
@@ -188,6 +188,7 @@ void host_stop(struct host *host)
         run_stop_command(host);
     }
     end_group(host->group);
+    sentry_dismiss(&host->sentry);
     double deadline_s = clock_now_s() + (host->plan->stop != NULL ? GRACE_S : 0);
     while (clock_now_s() < deadline_s && target_is_ready(&host->target)) {
         clock_sleep_s(POLL_S);

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "trace/campaign/agenda.h"
+#include "trace/campaign/child.h"
 #include "trace/replay/target.h"
 
 /* Set the first four members, and start the rest as zero. */
@@ -20,6 +21,7 @@ struct host {
     struct target target;
     bool is_started;
     pid_t group;
+    struct sentry sentry;
     FILE *output; /* an unnamed file, on its way to the log */
     off_t logged_bytes;
 };

@@ -170,8 +170,10 @@ static struct record *read_result(const char *folder)
     return is_whole ? run.record : NULL;
 }
 
+/* A step that was killed before it had written anything of use leaves nothing. */
 static enum status set_aside(const char *folder, struct error *error)
 {
+    rmdir(folder); /* fails unless it is empty */
     struct path aside;
     int number = 0;
     do {
@@ -227,7 +229,7 @@ static enum status execute(const struct step *step, const struct steps *steps, s
     }
     char **words = memory_allocate(step->words.count + 1, sizeof *words);
     memcpy(words, step->words.items, step->words.count * sizeof *words);
-    struct child_settings settings = {words, steps->agenda->home.text, -1, ends[1], false};
+    struct child_settings settings = {words, steps->agenda->home.text, -1, -1, ends[1], false};
     pid_t process = 0;
     enum status status = child_start(&settings, &process, error);
     free(words);
@@ -261,15 +263,18 @@ static enum status run_anew(struct step *step, struct steps *steps, struct diges
     }
     progress_say(steps->progress, "%s", step->name.text);
     TRY(set_aside(folder.text, error));
+
+    /* Noted before the step, so that any whole result in its folder is of this fingerprint. The
+     * first is noted after it, so that a campaign whose trace is refused leaves nothing. */
+    struct path notes = path_join(steps->folder.text, STEPS_FILE);
+    bool is_first = !file_exists(notes.text);
+    json_set_string(steps->fingerprints, step->name.text, fingerprint.hex);
+    TRY(is_first ? STATUS_OK : json_write_file(notes.text, steps->fingerprints, error));
     step_add_incidental(step, "out", folder.text);
     TRY(execute(step, steps, error));
+    TRY(is_first ? json_write_file(notes.text, steps->fingerprints, error) : STATUS_OK);
     *result = read_result(folder.text);
-    if (*result == NULL) {
-        return FAIL(error, STATUS_SYSTEM, "it did not reach a verdict");
-    }
-    json_set_string(steps->fingerprints, step->name.text, fingerprint.hex);
-    return json_write_file(path_join(steps->folder.text, STEPS_FILE).text, steps->fingerprints,
-                           error);
+    return *result != NULL ? STATUS_OK : FAIL(error, STATUS_SYSTEM, "it did not reach a verdict");
 }
 
 enum status step_run(struct step *step, struct steps *steps, struct record **result,
@@ -277,6 +282,7 @@ enum status step_run(struct step *step, struct steps *steps, struct record **res
 {
     struct digest fingerprint = digester_finish(step->digester);
     *result = NULL;
+    draft_sweep(steps_path(steps, step->name).text);
     if (string_equal(json_get_string(steps->fingerprints, step->name.text), fingerprint.hex)) {
         *result = read_result(steps_path(steps, step->name).text);
     }
