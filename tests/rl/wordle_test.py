@@ -6,6 +6,7 @@ import math
 import re
 import signal
 import subprocess
+import time
 import unittest
 
 from generating import write_small_model
@@ -242,6 +243,33 @@ class Players(WordleTest):
         server = start_server(self, lambda _: 503 if len(server.requests) == 1 else "")
         run = self.evaluate("--url", server.url + "/v1/", "--games", "1")
         self.assertEqual((run.value("wordle.games"), len(server.requests)), (1, 3))
+
+    def test_a_rate_limit_is_waited_out(self):
+        def play(_):
+            times.append(time.monotonic())
+            return (429, {}, [("Retry-After", "1")]) if len(times) == 1 else ""
+
+        times = []
+        self.evaluate("--url", start_server(self, play).url, "--games", "1")
+        self.assertGreaterEqual(times[1] - times[0], 1)
+
+    def test_a_reply_that_the_server_broke_off_is_not_held_against_the_model(self):
+        choice = {"message": {"content": "<thi"}, "finish_reason": "abort"}
+        server = start_server(self, lambda _: (200, {"choices": [choice]}))
+        self.assertIn("abort", self.evaluate("--url", server.url, "--games", "1", status=3).stderr)
+
+    def test_the_limit_takes_its_newer_name_and_a_full_context_ends_a_game(self):
+        def play(request):
+            if "max_tokens" in request:
+                return 400, {"error": {"message": "Use 'max_completion_tokens' instead."}}
+            if said_by("assistant", request):
+                return 400, {"error": {"message": "longer than the maximum model length of 9"}}
+            return ""
+
+        server = start_server(self, play)
+        run = self.evaluate("--url", server.url, "--games", "1", "--max-new-tokens", "77")
+        self.assertEqual(server.requests[1]["max_completion_tokens"], 77)
+        self.assertEqual(run.value("wordle.unfinished_games"), 1)
 
     def test_a_refusal_gives_no_score_and_keeps_the_games_that_ended(self):
         server = start_server(self, lambda _: 400 if len(server.requests) > 4 else "")

@@ -53,9 +53,11 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     wbufsize = -1
 
-    def answer(self, code, body):
+    def answer(self, code, body, headers=()):
         encoded = json.dumps(body).encode()
         self.send_response(code)
+        for name, value in headers:
+            self.send_header(name, value)
         self.send_header("Content-Length", str(len(encoded)))
         self.end_headers()
         self.wfile.write(encoded)
@@ -67,7 +69,9 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request | {"key": self.headers["Authorization"]})
         message = self.server.play(request)
-        if isinstance(message, int):
+        if isinstance(message, tuple):
+            self.answer(*message)
+        elif isinstance(message, int):
             self.answer(message, {"error": {"message": "not now"}})
         else:
             message = {"content": message} if isinstance(message, str) else message
@@ -78,7 +82,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def start_server(test, play):
-    """`play` takes a request, and gives a reply, a whole message or an error's code."""
+    """`play` takes a request, and gives a reply, a message, a code, or (code, body, headers)."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.play, server.requests = play, []
     server.url = f"http://127.0.0.1:{server.server_port}"

@@ -1,6 +1,7 @@
 /* Each connection has a thread, which plays one episode after another. */
 #include "tasks/rl/remote.h"
 
+#include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include "train/stop.h"
 
 #define LARGEST_ANSWER_BYTES (16 * MIB)
+#define POLL_S 0.05
 
 enum {
     MOST_TRIES = 4,
@@ -77,19 +79,34 @@ static enum status refuse(const struct remote *remote, long code, const char *an
     error_format(error, "it answers %ld: %s", code,
                  code == HTTP_UNAUTHORIZED ? "set OPENAI_API_KEY to its key" : text_string(&quote));
     text_destroy(&quote);
-    return code >= HTTP_FIRST_SERVER_ERROR ? STATUS_SYSTEM : STATUS_BAD_INPUT;
+    return code >= HTTP_FIRST_SERVER_ERROR || code == HTTP_TOO_MANY_REQUESTS ? STATUS_SYSTEM
+                                                                             : STATUS_BAD_INPUT;
 }
 
 struct answer {
-    json_object *body; /* for the caller to release */
-    bool is_too_long;  /* the request was refused for not fitting the model's context */
+    json_object *body;    /* for the caller to release */
+    bool is_too_long;     /* the request was refused for not fitting the model's context */
+    bool wants_new_limit; /* or for max_tokens, as OpenAI's reasoning models do */
 };
 
-/* Servers share no code for it, but OpenAI, vLLM, SGLang and llama.cpp all use these words. */
+/* Servers share no code for it. These are the words of OpenAI, vLLM, SGLang and llama.cpp. */
 static bool says_too_long(long code, const char *answer)
 {
-    return code == HTTP_BAD_REQUEST &&
-           (strstr(answer, "context length") != NULL || strstr(answer, "context size") != NULL);
+    static const char *const signs[] = {"context_length_exceeded", "context length", "context size",
+                                        "maximum model length", "maximum allowed length"};
+    bool has_sign = false;
+    for (size_t index = 0; index < COUNT_OF(signs); index++) {
+        has_sign |= strstr(answer, signs[index]) != NULL;
+    }
+    return code == HTTP_BAD_REQUEST && has_sign;
+}
+
+static void pause_after(const struct http_response *response, int tries)
+{
+    double until_s = clock_now_s() + fmax(http_asked_pause_s(response), 0.25 * tries * tries);
+    while (clock_now_s() < until_s && stop_signal() == 0) {
+        clock_sleep_s(POLL_S);
+    }
 }
 
 /* A GET without `body`. */
@@ -109,11 +126,13 @@ static enum status ask(const struct remote *remote, struct http_client *client, 
                                    .context = &text};
     enum status status = http_send(client, &request, &response, error);
     for (int tries = 1; tries < MOST_TRIES && response.is_transient; tries++) {
-        clock_sleep_s(0.25 * tries * tries);
+        pause_after(&response, tries);
         text_destroy(&text);
         status = http_send(client, &request, &response, error);
     }
     answer->is_too_long = says_too_long(response.code, text_string(&text));
+    answer->wants_new_limit = response.code == HTTP_BAD_REQUEST && !answer->is_too_long &&
+                              strstr(text_string(&text), "max_completion_tokens") != NULL;
     if (status == STATUS_OK) {
         status = response.code == HTTP_OK
                      ? json_parse("its answer", text_string(&text), &answer->body, error)
@@ -153,6 +172,11 @@ static enum status take_reply(struct episode *episode, json_object *choice, stru
     if (message == NULL) {
         return FAIL(error, STATUS_BAD_INPUT, "the server's answer has no choices[0].message");
     }
+    const char *reason = json_get_string(choice, "finish_reason");
+    if (string_equal(reason, "abort") || string_equal(reason, "error")) {
+        return FAIL(error, STATUS_SYSTEM, "the server broke a reply off, with the finish reason %s",
+                    reason);
+    }
     const char *content = json_get_string(message, "content");
     const char *reasoning = json_get_string(message, "reasoning_content");
     reasoning = reasoning != NULL ? reasoning : json_get_string(message, "reasoning");
@@ -163,7 +187,7 @@ static enum status take_reply(struct episode *episode, json_object *choice, stru
     text_append(&reply, content != NULL ? content : "");
     episode_reply(episode, &reply);
     text_destroy(&reply);
-    episode->cut_count += string_equal(json_get_string(choice, "finish_reason"), "length");
+    episode->cut_count += string_equal(reason, "length");
     return STATUS_OK;
 }
 
@@ -181,8 +205,14 @@ static enum status take_turn(const struct remote *remote, struct http_client *cl
     json_set_number(body, "max_tokens", (double)sampling->most_new_tokens);
     json_set(body, "seed", json_object_new_uint64(episode_seed(episode, sampling->seed)));
     enum status status = ask(remote, client, "chat/completions", body, &answer, error);
+    if (answer.wants_new_limit) {
+        json_object_object_del(body, "max_tokens");
+        json_set_number(body, "max_completion_tokens", (double)sampling->most_new_tokens);
+        status = ask(remote, client, "chat/completions", body, &answer, error);
+    }
     if (answer.is_too_long) {
         json_object_object_del(body, "max_tokens");
+        json_object_object_del(body, "max_completion_tokens");
         status = ask(remote, client, "chat/completions", body, &answer, error);
     }
     if (status == STATUS_OK) {
