@@ -10,8 +10,9 @@
 
 #define LARGEST_CSV_BYTES GIB
 
-/* Moves past one cell, to the comma, line feed or end after it. NULL if a quote is left open. */
-static const char *read_cell(const char *rest, struct text *cell)
+/* Moves past one cell, to the separator, line feed or end after it. NULL if a quote is left open.
+ */
+static const char *read_cell(const char *rest, char separator, struct text *cell)
 {
     for (bool is_doubled = false; *rest == '"'; is_doubled = true) {
         const char *closing = strchr(rest + 1, '"');
@@ -22,20 +23,19 @@ static const char *read_cell(const char *rest, struct text *cell)
         text_append_bytes(cell, rest + 1, (size_t)(closing - rest - 1));
         rest = closing + 1;
     }
-    size_t length = strcspn(rest, ",\n");
+    size_t length = strcspn(rest, (const char[]){separator, '\n', '\0'});
     text_append_bytes(cell, rest, length);
     return rest + length;
 }
 
-/* The same for a whole row. */
-static const char *read_row(const char *rest, struct strings *cells)
+const char *csv_take_row(const char *rest, char separator, struct strings *cells)
 {
     for (;; rest++) {
         struct text cell = {0};
-        rest = read_cell(rest, &cell);
+        rest = read_cell(rest, separator, &cell);
         strings_add(cells, csv_without_guard(text_string(&cell)));
         text_destroy(&cell);
-        if (rest == NULL || *rest != ',') {
+        if (rest == NULL || *rest != separator) {
             return rest;
         }
     }
@@ -67,7 +67,7 @@ static enum status parse(const char *path, const char *contents, struct csv *csv
     const char *row = contents + strspn(contents, "\n");
     while (strchr(row, '\n') != NULL) {
         struct strings cells = {0};
-        const char *end = read_row(row, &cells);
+        const char *end = csv_take_row(row, ',', &cells);
         enum status status = STATUS_OK;
         if (end == NULL) {
             status = FAIL(error, STATUS_BAD_INPUT, "a quote is never closed");
@@ -84,27 +84,15 @@ static enum status parse(const char *path, const char *contents, struct csv *csv
     return STATUS_OK;
 }
 
-static enum status read_with_ending(const char *path, const char *ending, struct csv *csv,
-                                    struct error *error)
+enum status csv_read(const char *path, struct csv *csv, struct error *error)
 {
     struct text contents = {0};
     enum status status = input_read(path, LARGEST_CSV_BYTES, &contents, error);
     if (status == STATUS_OK) {
-        text_append(&contents, ending);
         status = parse(path, text_string(&contents), csv, error);
     }
     text_destroy(&contents);
     return status;
-}
-
-enum status csv_read(const char *path, struct csv *csv, struct error *error)
-{
-    return read_with_ending(path, "", csv, error);
-}
-
-enum status csv_read_whole(const char *path, struct csv *csv, struct error *error)
-{
-    return read_with_ending(path, "\n", csv, error);
 }
 
 size_t csv_column(const struct csv *csv, const char *name)

@@ -15,8 +15,9 @@ struct csv {
  * dropped: it was being written when its run was killed. */
 enum status csv_read(const char *path, struct csv *csv, struct error *error);
 
-/* The same for another program's file, whose last line counts however it ends. */
-enum status csv_read_whole(const char *path, struct csv *csv, struct error *error);
+/* Adds the cells of the row at `rest`, and returns the line feed or the end after it. NULL if a
+ * quote is left open. */
+const char *csv_take_row(const char *rest, char separator, struct strings *cells);
 
 /* The number of columns if none has the name. */
 size_t csv_column(const struct csv *csv, const char *name);

@@ -1,10 +1,16 @@
 #include "base/yaml.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <yaml.h>
 
 #include "base/input.h"
+
+#define OPENING_QUOTE "\u201c"
+#define CLOSING_QUOTE "\u201d"
+#define FULL_WIDTH_COLON "\uff1a"
+#define FULL_WIDTH_SPACE "\u3000"
 
 enum {
     DEEPEST_NESTING = 32,
@@ -144,6 +150,20 @@ static enum status read_children(struct reader *reader, int depth, json_object *
     return STATUS_OK;
 }
 
+/* A word processor curls quotes, and YAML would take them for part of the text. */
+static json_object *new_scalar(const yaml_event_t *event)
+{
+    const char *text = (const char *)event->data.scalar.value;
+    const size_t quote_size = strlen(OPENING_QUOTE);
+    const char *closing = strstr(text, CLOSING_QUOTE);
+    if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+        string_starts_with(text, OPENING_QUOTE) && string_equal(closing, CLOSING_QUOTE)) {
+        return json_object_new_string_len(text + quote_size,
+                                          (int)(closing - text) - (int)quote_size);
+    }
+    return json_object_new_string(text);
+}
+
 /* Even on failure `*node` may hold a partial tree, which the caller owns. */
 static enum status read_node(struct reader *reader, int depth, json_object **node)
 {
@@ -152,7 +172,7 @@ static enum status read_node(struct reader *reader, int depth, json_object **nod
     }
     switch (reader->event.type) {
     case YAML_SCALAR_EVENT:
-        *node = json_object_new_string((const char *)reader->event.data.scalar.value);
+        *node = new_scalar(&reader->event);
         set_origin(*node, (struct origin){current_line(reader), spells_null(&reader->event)});
         return STATUS_OK;
     case YAML_MAPPING_START_EVENT:
@@ -207,6 +227,24 @@ static char *replace_no_break_spaces(const char *contents)
     return text_release(&plain);
 }
 
+/* A Chinese keyboard types these, which look like YAML's own. Where one stands in a key, it is the
+ * likeliest cause of a failure, on whichever line that showed. */
+static void blame_full_width(const struct reader *reader)
+{
+    for (const char *line = reader->contents; *line != '\0'; line += strspn(line, "\n")) {
+        size_t length = strcspn(line, ":#\"'\n");
+        if (memmem(line, length, FULL_WIDTH_COLON, strlen(FULL_WIDTH_COLON)) != NULL ||
+            memmem(line, length, FULL_WIDTH_SPACE, strlen(FULL_WIDTH_SPACE)) != NULL) {
+            size_t used = strlen(reader->error->message);
+            snprintf(reader->error->message + used, sizeof reader->error->message - used,
+                     "; line %zu has a full-width colon or space, where YAML needs ':' or ' '",
+                     input_line_at(reader->contents, (size_t)(line - reader->contents)));
+            return;
+        }
+        line = strchrnul(line, '\n');
+    }
+}
+
 enum status yaml_parse(const char *name, const char *contents, json_object **mapping,
                        struct error *error)
 {
@@ -217,6 +255,7 @@ enum status yaml_parse(const char *name, const char *contents, json_object **map
     *mapping = NULL;
     enum status status = read_document(&reader, mapping);
     if (status != STATUS_OK) {
+        blame_full_width(&reader);
         json_object_put(*mapping);
         *mapping = NULL;
     }

@@ -2,7 +2,8 @@
  *
  * Every scalar is a string: the reader that knows what a key means parses it, so `8` and `"8"` are
  * alike and `no` is never a surprise. A repeated key, an alias, a second document and nesting past
- * 32 levels are errors, since each could hide a setting. A no-break space is read as a space. */
+ * 32 levels are errors, since each could hide a setting. A no-break space is read as a space, and
+ * curly quotes round a whole value as quotes. */
 #pragma once
 
 #include "base/json.h"

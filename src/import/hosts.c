@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+#include <utf8proc.h>
 
 enum status host_finder_start(struct host_finder *finder, const char *given, const char *pattern,
                               struct error *error)
@@ -38,14 +39,27 @@ void host_finder_destroy(struct host_finder *finder)
     json_object_put(finder->known);
 }
 
+/* Of any script, as Chinese names must stay apart. Returns its length, or 0 for anything else. */
+static size_t letter_length(const char *text)
+{
+    if ((unsigned char)*text < 0x80) {
+        return isalnum((unsigned char)*text) != 0;
+    }
+    utf8proc_int32_t point = 0;
+    utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)text, -1, &point);
+    return length > 0 && utf8proc_category_string(point)[0] == 'L' ? (size_t)length : 0;
+}
+
 struct word host_tidy(const char *name)
 {
     struct word host = scan_until(name, "");
-    for (char *character = host.text; *character != '\0'; character++) {
+    for (char *character = host.text; *character != '\0';) {
+        size_t length = letter_length(character);
         bool is_inner_dot = *character == '.' && character != host.text;
-        if (!isalnum((unsigned char)*character) && *character != '-' && !is_inner_dot) {
+        if (length == 0 && *character != '-' && !is_inner_dot) {
             *character = '_';
         }
+        character += length > 0 ? length : 1;
     }
     return host;
 }

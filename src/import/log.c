@@ -1,144 +1,25 @@
 #include "import/log.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/json_text.h"
 #include "base/json_weight.h"
 #include "base/memory.h"
+#include "import/decoration.h"
 #include "result/name_index.h"
 
-#define DIGITS "0123456789"
-#define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 #define MARKDOWN_FENCE "```"
-#define NO_BREAK_SPACE "\xc2\xa0"
-#define STREAM_MARK_LENGTH (sizeof "<stdout>:" - 1)
 
 enum {
     BRIEF_NAME_LENGTH = 40,
 };
 
-/* Colours and cursor movements (ESC [ ... letter), and window titles (ESC ] ... BEL). */
-static size_t escape_length(const char *text)
-{
-    size_t length = 1;
-    if (text[1] == '[') {
-        length = 2 + strspn(text + 2, DIGITS ";?");
-    } else if (text[1] == ']') {
-        length = strcspn(text, "\a");
-    } else if (text[1] == '(') {
-        length = 2;
-    }
-    return length + (text[length] != '\0');
-}
-
-static void remove_decoration(char *text)
-{
-    char *end = text;
-    for (const char *rest = text; *rest != '\0';) {
-        if (*rest == '\033') {
-            rest += escape_length(rest);
-        } else if (*rest == NO_BREAK_SPACE[0] && rest[1] == NO_BREAK_SPACE[1]) {
-            *end++ = ' ';
-            rest += strlen(NO_BREAK_SPACE);
-        } else {
-            *end++ = *rest++;
-        }
-    }
-    while (end > text && isspace((unsigned char)end[-1])) {
-        end--;
-    }
-    *end = '\0';
-}
-
-static char *find_stream_mark(char *text)
-{
-    char *mark = strstr(text, "<std");
-    bool is_mark = mark != NULL &&
-                   (string_starts_with(mark, "<stdout>:") || string_starts_with(mark, "<stderr>:"));
-    return is_mark ? mark : NULL;
-}
-
-/* Open MPI writes "[1,0]<stdout>:" before each piece that it forwards, so a row that was printed
- * in parts has tags inside it too. */
-static char *remove_open_mpi_tags(char *text, const char **tag)
-{
-    char *mark = find_stream_mark(text);
-    if (mark == NULL) {
-        return text;
-    }
-    *mark = '\0';
-    char *comma = strrchr(text, ',');
-    if (comma != NULL) {
-        comma[1 + strspn(comma + 1, DIGITS)] = '\0';
-        *tag = comma + 1;
-    }
-    text = mark + STREAM_MARK_LENGTH;
-    char *end = text;
-    char *rest = text;
-    while ((mark = find_stream_mark(rest)) != NULL) {
-        const char *bracket = memrchr(rest, '[', (size_t)(mark - rest));
-        size_t kept = (size_t)((bracket != NULL ? bracket : mark) - rest);
-        memmove(end, rest, kept);
-        end += kept;
-        rest = mark + STREAM_MARK_LENGTH;
-    }
-    memmove(end, rest, strlen(rest) + 1);
-    return text;
-}
-
-static bool ends_tag(const char *text, char closer)
-{
-    return text[0] == closer && (text[1] == ' ' || text[1] == '\0');
-}
-
-/* `closer` is the last character of a tag. Returns what follows it and its space. */
-static char *cut_tag(char *closer)
-{
-    *closer = '\0';
-    return closer + 1 + (closer[1] == ' ');
-}
-
-/* " 3: " from srun --label, and "[3] " from MPICH's and Intel's -prepend-rank. */
-static char *remove_rank_label(char *text, const char **tag)
-{
-    bool is_bracketed = *text == '[';
-    char *number = text + (is_bracketed ? 1 : strspn(text, " "));
-    char *closer = number + strspn(number, DIGITS);
-    if (closer == number || !ends_tag(closer, is_bracketed ? ']' : ':')) {
-        return text;
-    }
-    *tag = number;
-    return cut_tag(closer);
-}
-
-/* As kubectl logs --timestamps and CI systems write it. */
-static char *remove_timestamp(char *text)
-{
-    size_t length = strspn(text, DIGITS "-:.T");
-    bool is_stamp = length >= strlen("2026-01-31T12:00:00") && text[4] == '-' && text[10] == 'T' &&
-                    ends_tag(text + length, 'Z');
-    return is_stamp ? cut_tag(text + length) : text;
-}
-
 static struct line clean_line(char *text, size_t number)
 {
     struct line line = {.number = number};
-    remove_decoration(text);
-    text = remove_timestamp(text);
-    text = remove_open_mpi_tags(text, &line.tag);
-    line.text = line.tag == NULL ? remove_rank_label(text, &line.tag) : text;
+    line.text = decoration_remove(text, &line.tag);
     return line;
-}
-
-/* 0 if the line does not start with "HOST: ". The driver's own prefixes look like that too. */
-static size_t host_tag_length(const char *text)
-{
-    size_t length = strspn(text, HOST_CHARACTERS);
-    bool is_driver = string_starts_with(text, "NVRM:") || string_starts_with(text, "nvidia-") ||
-                     string_starts_with(text, "kernel:");
-    return ends_tag(text + length, ':') && !is_driver ? length : 0;
 }
 
 /* Many lines start with a word and a colon, so they are hosts only if nearly all do. */
@@ -148,17 +29,17 @@ static void remove_host_tags(struct log *log)
     size_t others = 0;
     for (size_t index = 0; index < log->count; index++) {
         const char *text = log->lines[index].text;
-        bool is_tagged = host_tag_length(text) > 0;
+        bool is_tagged = decoration_has_host(text);
         tagged += is_tagged;
         others += !is_tagged && *text != '\0' && !string_starts_with(text, "pdsh@");
     }
     log->tags_are_hosts = tagged > 1 && tagged >= 9 * others;
     for (size_t index = 0; log->tags_are_hosts && index < log->count; index++) {
         struct line *line = &log->lines[index];
-        size_t length = host_tag_length(line->text);
-        line->tag = length > 0 ? line->text : NULL;
-        if (length > 0) {
-            line->text = cut_tag(log->storage + (line->text - log->storage) + length);
+        line->tag = NULL;
+        if (decoration_has_host(line->text)) {
+            line->text =
+                decoration_remove_host(log->storage + (line->text - log->storage), &line->tag);
         }
     }
 }

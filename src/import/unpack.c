@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/input.h"
+#include "base/utf8_locale.h"
 
 enum {
     SNIFFED_BYTES = 512,
@@ -44,6 +45,18 @@ static void mend(const struct text *bytes, struct text *mended)
     }
 }
 
+/* UTF-16 of an odd length was cut short, or had a line feed added by a shell. Returns false for
+ * other bytes. */
+static bool mend_utf16(const struct text *bytes, struct text *mended)
+{
+    bool has_mark = string_starts_with(text_string(bytes), "\xff\xfe") ||
+                    string_starts_with(text_string(bytes), "\xfe\xff");
+    if (has_mark) {
+        text_append_bytes(mended, bytes->data, bytes->length - bytes->length % 2);
+    }
+    return has_mark;
+}
+
 /* Binary files have zero bytes too, but among other control codes. */
 static bool starts_like_text(const struct text *bytes)
 {
@@ -65,7 +78,9 @@ static void visit_file(const struct unpacker *unpacker, const char *name, const 
         input_decode(name, bytes, UNPACK_LARGEST_FILE_BYTES, &text, &ignored) == STATUS_OK;
     if (!is_text && starts_like_text(bytes)) {
         struct text mended = {0};
-        mend(bytes, &mended);
+        if (!mend_utf16(bytes, &mended)) {
+            mend(bytes, &mended);
+        }
         text_destroy(&text);
         is_text =
             input_decode(name, &mended, UNPACK_LARGEST_FILE_BYTES, &text, &ignored) == STATUS_OK;
@@ -178,7 +193,9 @@ static void read_archive(struct unpacker *unpacker, const char *name, const stru
     int outcome = archive_read_open_memory(archive, bytes->data, bytes->length);
     while ((outcome == ARCHIVE_OK || outcome == ARCHIVE_WARN) && may_go_on(unpacker, name)) {
         struct archive_entry *entry = NULL;
+        locale_t previous = utf8_locale_enter();
         outcome = archive_read_next_header(archive, &entry);
+        utf8_locale_leave(previous);
         if (outcome != ARCHIVE_OK && outcome != ARCHIVE_WARN) {
             break;
         }

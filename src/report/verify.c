@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/utf8_locale.h"
 #include "report/manifest.h"
 #include "result/checksums.h"
 #include "result/run_folder.h"
@@ -89,7 +90,9 @@ static void read_archive(const char *path, struct contents *contents)
     int outcome = archive_read_open_filename(archive, path, 64 * KIB);
     while (outcome == ARCHIVE_OK || outcome == ARCHIVE_WARN) {
         struct archive_entry *entry = NULL;
+        locale_t previous = utf8_locale_enter();
         outcome = archive_read_next_header(archive, &entry);
+        utf8_locale_leave(previous);
         if ((outcome == ARCHIVE_OK || outcome == ARCHIVE_WARN) &&
             !read_entry(archive, entry, contents)) {
             outcome = ARCHIVE_FATAL;

@@ -220,7 +220,7 @@ class CostsTest(SimulatorTest):
             run = self.simulate([(0, 9, 1)], costs=self.costs(**changes), status=2)
             self.assert_refused(run, "costs.json", message)
         bad_row = self.by_layer(tables=layer_tables("0,0,1,16,1\n0,0,1,32,fast\n"), status=2)
-        self.assert_refused(bad_row, "attention.csv", "line 3", "time_us")
+        self.assert_refused(bad_row, "attention.csv:3", "time_us")
         totalled = {"per_sequence.csv": "layer,sequences,time_us\n" + 3 * "a,1,1\n" + "Total,3,3\n"}
         self.assert_refused(self.by_layer(tables=layer_tables() | totalled, status=2), "line 5")
 

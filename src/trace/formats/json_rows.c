@@ -1,16 +1,19 @@
 /* JSON objects one after another: one a line, spread over lines, or in a list. */
+#include <ctype.h>
 #include <string.h>
-#include <strings.h>
 
 #include "trace/formats/formats.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* In any letter case, which for a letter is one bit. */
+/* In any letter case. `name` is in lower case. */
 static bool is_named(struct snippet key, const char *name)
 {
-    return (name[0] | ' ') == (key.start[0] | ' ') && strlen(name) == key.length &&
-           strncasecmp(name, key.start, key.length) == 0;
+    size_t same = 0;
+    while (same < key.length && tolower((unsigned char)key.start[same]) == name[same]) {
+        same++;
+    }
+    return same == key.length && name[same] == '\0';
 }
 
 static enum role role_of(const struct trace_format *format, struct snippet key)
@@ -18,7 +21,7 @@ static enum role role_of(const struct trace_format *format, struct snippet key)
     enum role role = 0;
     for (; role < ROLE_COUNT; role++) {
         const char *name = format->fields[role];
-        if (name != NULL && is_named(key, name)) {
+        if (name != NULL && name[0] == (key.start[0] | ' ') && is_named(key, name)) {
             break;
         }
     }

@@ -3,16 +3,16 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/csv.h"
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/spreadsheet.h"
 
 #define LARGEST_CELL 1e12
 
 struct table_file {
     const char *name;
-    bool is_by_layer; /* its first column names one */
+    bool is_by_layer; /* a column names one */
     size_t axis_count;
     const char *axes[GRID_MOST_AXES];
 };
@@ -30,66 +30,75 @@ struct reading {
     struct record *record;
 };
 
-static enum status read_cell(const struct csv *csv, size_t row, const char *name, double *value,
-                             struct error *error)
+/* The columns are the axes, then the time, and then any layer. */
+static enum status read_table(const char *path, const struct table_file *file,
+                              struct spreadsheet *table, struct error *error)
 {
-    size_t column = csv_column(csv, name);
-    if (column == csv->header.count) {
-        return FAIL(error, STATUS_BAD_INPUT, "the header has no column %s", name);
+    struct spreadsheet_column columns[GRID_MOST_AXES + 2];
+    size_t count = 0;
+    for (; count < file->axis_count; count++) {
+        columns[count] = (struct spreadsheet_column){file->axes[count], CELL_COUNT, false};
     }
-    *value = csv_number(csv, row, column);
-    return *value >= 0 && *value <= LARGEST_CELL
-               ? STATUS_OK
-               : FAIL(error, STATUS_BAD_INPUT, "line %zu: %s must be a number from 0 up", row + 2,
-                      name);
+    columns[count++] = (struct spreadsheet_column){"time_us", CELL_NUMBER, false};
+    if (file->is_by_layer) {
+        columns[count++] = (struct spreadsheet_column){"layer", CELL_NAME, false};
+    }
+    return spreadsheet_read(path, columns, count, table, error);
 }
 
-static size_t count_rows_of(const struct csv *csv, const char *layer)
+static enum status read_cell(const struct spreadsheet *table, size_t row, size_t column,
+                             const char *name, double *value, struct error *error)
+{
+    *value = spreadsheet_number(table, row, column);
+    return *value >= 0 && *value <= LARGEST_CELL
+               ? STATUS_OK
+               : FAIL(error, STATUS_BAD_INPUT, "line %zu: %s must be a number from 0 up",
+                      table->lines[row], name);
+}
+
+static size_t count_rows_of(const struct spreadsheet *table, const char *layer)
 {
     size_t count = 0;
-    for (size_t row = 0; row < csv->first_cells.count; row++) {
-        count += string_equal(csv->first_cells.items[row], layer);
+    for (size_t row = 0; row < table->row_count; row++) {
+        count += string_equal(table->names.items[row], layer);
     }
     return count;
 }
 
 /* Any name is a layer whose time is added, so a misspelt one, or a row of totals, must be caught by
  * having far fewer rows than the others. */
-static enum status check_layers(const struct csv *csv, struct error *error)
+static enum status check_layers(const struct spreadsheet *table, struct error *error)
 {
-    if (!string_equal(csv->header.items[0], "layer")) {
-        return FAIL(error, STATUS_BAD_INPUT,
-                    "the first column must be layer, and a comma must follow it");
-    }
-    char *const *layers = csv->first_cells.items;
-    size_t usual_count = count_rows_of(csv, layers[csv->first_cells.count / 2]);
-    for (size_t row = 0; row < csv->first_cells.count; row++) {
+    char *const *layers = table->names.items;
+    size_t usual_count = count_rows_of(table, layers[table->row_count / 2]);
+    for (size_t row = 0; row < table->row_count; row++) {
         bool is_new = row == 0 || !string_equal(layers[row], layers[row - 1]);
-        if (is_new && (*layers[row] == '\0' || 2 * count_rows_of(csv, layers[row]) < usual_count)) {
+        if (is_new &&
+            (*layers[row] == '\0' || 2 * count_rows_of(table, layers[row]) < usual_count)) {
             return FAIL(error, STATUS_BAD_INPUT,
                         "line %zu: its layer has no name, or far fewer rows than the others; "
                         "correct the name, or remove the row",
-                        row + 2);
+                        table->lines[row]);
         }
     }
     return STATUS_OK;
 }
 
-static enum status read_points(const struct csv *csv, const struct table_file *file,
+static enum status read_points(const struct spreadsheet *table, const struct table_file *file,
                                struct cost_grid *grid, struct error *error)
 {
-    if (csv->first_cells.count == 0) {
+    if (table->row_count == 0) {
         return FAIL(error, STATUS_BAD_INPUT, "it has no rows; copy the whole table");
     }
     if (file->is_by_layer) {
-        TRY(check_layers(csv, error));
+        TRY(check_layers(table, error));
     }
-    for (size_t row = 0; row < csv->first_cells.count; row++) {
+    for (size_t row = 0; row < table->row_count; row++) {
         struct grid_point point = {0};
         for (size_t axis = 0; axis < file->axis_count; axis++) {
-            TRY(read_cell(csv, row, file->axes[axis], &point.at[axis], error));
+            TRY(read_cell(table, row, axis, file->axes[axis], &point.at[axis], error));
         }
-        TRY(read_cell(csv, row, "time_us", &point.value, error));
+        TRY(read_cell(table, row, file->axis_count, "time_us", &point.value, error));
         cost_grid_add(grid, point);
     }
     return STATUS_OK;
@@ -106,12 +115,12 @@ static double calls_in_step(const struct reading *reading, const struct table_fi
 }
 
 /* Adds one layer's curve to `sums`, which has a place for each of the file's rows. */
-static void add_layer(const struct csv *csv, const struct cost_grid *rows, const char *layer,
-                      double calls, double *sums)
+static void add_layer(const struct spreadsheet *table, const struct cost_grid *rows,
+                      const char *layer, double calls, double *sums)
 {
     struct cost_grid curve = {.axis_count = 1};
     for (size_t row = 0; row < rows->point_count; row++) {
-        if (string_equal(csv->first_cells.items[row], layer)) {
+        if (string_equal(table->names.items[row], layer)) {
             cost_grid_add(&curve, rows->points[row]);
         }
     }
@@ -125,15 +134,15 @@ static void add_layer(const struct csv *csv, const struct cost_grid *rows, const
 
 /* Gives each row the time of all layers at its size, which makes one curve of many. */
 static void sum_layers(const struct reading *reading, const struct table_file *file,
-                       const struct csv *csv, struct cost_grid *rows)
+                       const struct spreadsheet *table, struct cost_grid *rows)
 {
     struct strings layers = {0};
     double *sums = memory_allocate(rows->point_count, sizeof *sums);
     for (size_t row = 0; row < rows->point_count; row++) {
-        const char *layer = csv->first_cells.items[row];
+        const char *layer = table->names.items[row];
         if (!strings_contain(&layers, layer)) {
             strings_add(&layers, layer);
-            add_layer(csv, rows, layer, calls_in_step(reading, file, layer), sums);
+            add_layer(table, rows, layer, calls_in_step(reading, file, layer), sums);
         }
     }
     for (size_t row = 0; row < rows->point_count; row++) {
@@ -150,17 +159,17 @@ static enum status read_file(const struct reading *reading, const struct table_f
     struct digest digest;
     TRY(digest_file(path.text, &digest, error));
     record_add_input(reading->record, &(struct input){path.text, digest.hex});
-    struct csv csv = {0};
+    struct spreadsheet table = {0};
     grid->axis_count = file->axis_count;
-    enum status status = csv_read_whole(path.text, &csv, error);
-    if (status == STATUS_OK && read_points(&csv, file, grid, error) != STATUS_OK) {
+    enum status status = read_table(path.text, file, &table, error);
+    if (status == STATUS_OK && read_points(&table, file, grid, error) != STATUS_OK) {
         error_prefix(error, "%s", path.text);
         status = STATUS_BAD_INPUT;
     }
     if (status == STATUS_OK && file->is_by_layer) {
-        sum_layers(reading, file, &csv, grid);
+        sum_layers(reading, file, &table, grid);
     }
-    csv_destroy(&csv);
+    spreadsheet_destroy(&table);
     TRY(status);
     for (size_t index = 0; index < grid->point_count; index++) {
         grid->points[index].value *= scale;

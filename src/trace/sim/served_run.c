@@ -4,10 +4,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/csv.h"
 #include "base/input.h"
+#include "base/json_quoted.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "base/spreadsheet.h"
 #include "result/run_folder.h"
 #include "trace/paired.h"
 
@@ -20,19 +21,19 @@ enum frontier_column {
     FRONTIER_E2E,
     FRONTIER_INPUT,
     FRONTIER_OUTPUT,
-    FRONTIER_CACHED, /* it may be absent, like the next */
-    FRONTIER_GAP,    /* since the arrival before, in seconds */
+    FRONTIER_CACHED,
+    FRONTIER_GAP, /* since the arrival before, in seconds */
     FRONTIER_COLUMN_COUNT,
 };
 
-static const char *const frontier_columns[FRONTIER_COLUMN_COUNT] = {
-    "Request Id",
-    "ttft",
-    "request_e2e_time",
-    "request_num_prefill_tokens",
-    "request_num_decode_tokens",
-    "request_cached_prefill_tokens",
-    "request_inter_arrival_delay",
+static const struct spreadsheet_column frontier_columns[FRONTIER_COLUMN_COUNT] = {
+    {"Request Id", CELL_COUNT, false},
+    {"ttft", CELL_NUMBER, false},
+    {"request_e2e_time", CELL_NUMBER, false},
+    {"request_num_prefill_tokens", CELL_COUNT, false},
+    {"request_num_decode_tokens", CELL_COUNT, false},
+    {"request_cached_prefill_tokens", CELL_COUNT, true},
+    {"request_inter_arrival_delay", CELL_NUMBER, true},
 };
 
 static bool is_count(double value)
@@ -40,17 +41,17 @@ static bool is_count(double value)
     return value >= 0 && value <= UINT32_MAX;
 }
 
-static enum status read_frontier_row(const struct csv *csv, size_t row, struct outcome *outcome,
-                                     struct error *error)
+static enum status read_frontier_row(const struct spreadsheet *table, size_t row,
+                                     struct outcome *outcome, struct error *error)
 {
     double cells[FRONTIER_COLUMN_COUNT];
     for (size_t column = 0; column < FRONTIER_COLUMN_COUNT; column++) {
-        cells[column] = csv_number(csv, row, csv_column(csv, frontier_columns[column]));
+        cells[column] = spreadsheet_number(table, row, column);
     }
     if (!is_count(cells[FRONTIER_ID]) || !is_count(cells[FRONTIER_INPUT]) ||
         !is_count(cells[FRONTIER_OUTPUT])) {
         return FAIL(error, STATUS_BAD_INPUT, "line %zu: its id or a length is not a count",
-                    row + 2);
+                    table->lines[row]);
     }
     *outcome = (struct outcome){
         .id = (uint64_t)cells[FRONTIER_ID],
@@ -65,19 +66,12 @@ static enum status read_frontier_row(const struct csv *csv, size_t row, struct o
     return STATUS_OK;
 }
 
-static enum status read_frontier_rows(const struct csv *csv, struct outcomes *outcomes,
+static enum status read_frontier_rows(const struct spreadsheet *table, struct outcomes *outcomes,
                                       struct error *error)
 {
-    for (size_t column = 0; column < FRONTIER_CACHED; column++) {
-        if (csv_column(csv, frontier_columns[column]) == csv->header.count) {
-            return FAIL(error, STATUS_BAD_INPUT,
-                        "it has no column %s; give Frontier's " FRONTIER_FILE ", or a run folder",
-                        frontier_columns[column]);
-        }
-    }
-    for (size_t row = 0; row < csv->first_cells.count; row++) {
+    for (size_t row = 0; row < table->row_count; row++) {
         struct outcome outcome;
-        TRY(read_frontier_row(csv, row, &outcome, error));
+        TRY(read_frontier_row(table, row, &outcome, error));
         outcomes_add(outcomes, &outcome);
     }
     outcomes_sort_by_id(outcomes);
@@ -112,17 +106,23 @@ static void find_frontier_digest(const char *path, struct digest *digest)
 
 static enum status read_frontier(const char *path, struct served_run *run, struct error *error)
 {
-    struct csv csv = {0};
-    enum status status = csv_read_whole(path, &csv, error);
-    if (status == STATUS_OK && read_frontier_rows(&csv, &run->outcomes, error) != STATUS_OK) {
+    struct spreadsheet table = {0};
+    enum status status =
+        spreadsheet_read(path, frontier_columns, FRONTIER_COLUMN_COUNT, &table, error);
+    if (status == STATUS_OK && read_frontier_rows(&table, &run->outcomes, error) != STATUS_OK) {
         error_prefix(error, "%s", path);
         status = STATUS_BAD_INPUT;
     }
-    csv_destroy(&csv);
+    spreadsheet_destroy(&table);
     run->source = SOURCE_FRONTIER;
     run->origin = ORIGIN_SIMULATED;
     find_frontier_digest(path, &run->digest);
     return status;
+}
+
+static double get_number(json_object *row, const char *key)
+{
+    return json_quoted_number(json_get(row, key));
 }
 
 /* Its `arrival_time` is on another clock than the rest, so latencies count from `queued_ts`. */
@@ -130,15 +130,15 @@ static bool read_measured_row(json_object *row, struct outcome *outcome)
 {
     const char *name = json_get_string(row, "request_id");
     const char *dash = name != NULL ? strrchr(name, '-') : NULL;
-    double input_tokens = json_get_number(row, "input_toks");
-    double output_tokens = json_get_number(row, "output_toks");
+    double input_tokens = get_number(row, "input_toks");
+    double output_tokens = get_number(row, "output_toks");
     if (dash == NULL || !is_count(input_tokens) || !is_count(output_tokens)) {
         return false;
     }
     *outcome = (struct outcome){
-        .sent_s = json_get_number(row, "queued_ts"),
-        .first_token_s = json_get_number(row, "first_token_ts"),
-        .ended_s = json_get_number(row, "last_token_ts"),
+        .sent_s = get_number(row, "queued_ts"),
+        .first_token_s = get_number(row, "first_token_ts"),
+        .ended_s = get_number(row, "last_token_ts"),
         .input_tokens = (uint32_t)input_tokens,
         .output_tokens = (uint32_t)output_tokens,
         .cached_tokens = NAN,

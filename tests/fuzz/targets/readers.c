@@ -52,7 +52,7 @@ static enum status read_text(const char *path, struct error *error)
 static enum status read_table(const char *path, struct error *error)
 {
     struct csv csv = {0};
-    enum status status = csv_read_whole(path, &csv, error);
+    enum status status = csv_read(path, &csv, error);
     REQUIRE(status != STATUS_OK || csv.number_count == csv.first_cells.count * csv.header.count);
     csv_destroy(&csv);
     return status;
