@@ -9,6 +9,8 @@
 #include "base/number.h"
 
 #define LARGEST_CSV_BYTES GIB
+#define MOST_COLUMNS 1000000
+#define MOST_ROWS 100000000
 
 /* Moves past one cell, to the separator, line feed or end after it. NULL if a quote is left open.
  */
@@ -33,7 +35,9 @@ const char *csv_take_row(const char *rest, char separator, struct strings *cells
     for (;; rest++) {
         struct text cell = {0};
         rest = read_cell(rest, separator, &cell);
-        strings_add(cells, csv_without_guard(text_string(&cell)));
+        if (cells->count <= MOST_COLUMNS) { /* one more shows that there are too many */
+            strings_add(cells, csv_without_guard(text_string(&cell)));
+        }
         text_destroy(&cell);
         if (rest == NULL || *rest != separator) {
             return rest;
@@ -43,6 +47,10 @@ const char *csv_take_row(const char *rest, char separator, struct strings *cells
 
 static enum status add_row(struct csv *csv, struct strings *cells, struct error *error)
 {
+    if (cells->count > MOST_COLUMNS || csv->first_cells.count == MOST_ROWS) {
+        return FAIL(error, STATUS_BAD_INPUT, "the table passes the limit of %d columns or %d rows",
+                    MOST_COLUMNS, MOST_ROWS);
+    }
     if (csv->header.count == 0) {
         csv->header = *cells;
         *cells = (struct strings){0};

@@ -16,7 +16,7 @@ struct csv {
 enum status csv_read(const char *path, struct csv *csv, struct error *error);
 
 /* Adds the cells of the row at `rest`, and returns the line feed or the end after it. NULL if a
- * quote is left open. */
+ * quote is left open. It stops adding once there are over a million. */
 const char *csv_take_row(const char *rest, char separator, struct strings *cells);
 
 /* The number of columns if none has the name. */

@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -13,6 +14,9 @@
 #include "result/run_folder.h"
 
 #define LARGEST_LISTING_BYTES (256 * MIB)
+#define MOST_GROWTH 2000 /* gzip cannot pass 1,032 */
+#define FREE_BYTES GIB   /* that any archive may unpack to, and that its names may take */
+#define MOST_ENTRIES 10000000
 
 /* The outermost file of one name in an archive. */
 struct kept_file {
@@ -27,6 +31,9 @@ struct contents {
     struct kept_file manifest;
     struct strings escapes; /* names that would be unpacked outside the current folder */
     struct text damage;     /* why reading stopped early */
+    size_t entry_count;
+    size_t name_bytes;
+    double bytes_left; /* below zero once it has passed a limit */
 };
 
 /* Where the entry's bytes are to go; NULL if they are only hashed. */
@@ -79,6 +86,18 @@ static bool read_entry(struct archive *archive, struct archive_entry *entry,
     return size == 0;
 }
 
+/* By what the entry says of itself, so that nothing of an endless one is read. */
+static bool admit(struct archive_entry *entry, struct contents *contents)
+{
+    const char *name = archive_entry_pathname(entry);
+    contents->name_bytes += name != NULL ? strlen(name) : 0;
+    contents->bytes_left -= (double)archive_entry_size(entry);
+    if (++contents->entry_count > MOST_ENTRIES || contents->name_bytes > FREE_BYTES) {
+        contents->bytes_left = -1;
+    }
+    return contents->bytes_left >= 0;
+}
+
 static void read_archive(const char *path, struct contents *contents)
 {
     struct archive *archive = archive_read_new();
@@ -94,7 +113,7 @@ static void read_archive(const char *path, struct contents *contents)
         outcome = archive_read_next_header(archive, &entry);
         utf8_locale_leave(previous);
         if ((outcome == ARCHIVE_OK || outcome == ARCHIVE_WARN) &&
-            !read_entry(archive, entry, contents)) {
+            !(admit(entry, contents) && read_entry(archive, entry, contents))) {
             outcome = ARCHIVE_FATAL;
         }
     }
@@ -187,10 +206,18 @@ static enum status verify_bundle(const char *path, struct record *record,
     struct digest digest;
     TRY(digest_file(path, &digest, error));
     record_add_input(record, &(struct input){path, digest.hex});
-    struct contents contents = {0};
+    struct stat information = {0};
+    stat(path, &information);
+    struct contents contents = {.bytes_left =
+                                    FREE_BYTES + MOST_GROWTH * (double)information.st_size};
     read_archive(path, &contents);
     enum status status = STATUS_OK;
-    if (contents.files.count == 0) {
+    if (contents.bytes_left < 0) {
+        status = FAIL(error, STATUS_BAD_INPUT,
+                      "%s passes the limit of %d times its size or of %d files: it is cut short, "
+                      "or no bundle of assay's",
+                      path, MOST_GROWTH, MOST_ENTRIES);
+    } else if (contents.files.count == 0) {
         status = FAIL(error, STATUS_BAD_INPUT, "%s is neither a bundle nor a run folder: %s", path,
                       contents.damage.length > 0 ? text_string(&contents.damage) : "it is empty");
     } else if (!has_own_listing(&contents)) {

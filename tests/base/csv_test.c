@@ -89,12 +89,27 @@ TEST(a_guard_spoils_no_number_and_is_taken_off_again)
     }
 }
 
+TEST(a_row_of_over_a_million_cells_is_refused)
+{
+    struct error error;
+    struct csv csv = {0};
+    struct text line = {0};
+    for (size_t index = 0; index < 1100000; index++) {
+        text_append(&line, ",");
+    }
+    text_append(&line, "\n");
+    assert_refused(read_sample(line.data, &csv, &error), ":1: the table passes the limit");
+    csv_destroy(&csv);
+    text_destroy(&line);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cells_are_numbers_or_nan_and_the_first_is_also_text),
         cmocka_unit_test(a_row_cut_short_by_a_kill_is_not_misread),
         cmocka_unit_test(a_row_of_the_wrong_width_is_placed_by_line),
+        cmocka_unit_test(a_row_of_over_a_million_cells_is_refused),
         cmocka_unit_test(text_is_quoted_and_never_left_as_a_formula),
         cmocka_unit_test(a_guard_spoils_no_number_and_is_taken_off_again),
         cmocka_unit_test(quoted_cells_read_back_in_their_own_columns),

@@ -106,6 +106,7 @@ FILES = [
     ("import in", lambda: packed(b"", b"a", 16 * GIB), "limit of 1048576 KiB"),
     ("import in", lambda: packed(b"", b"\n", 31_000_000), "30000000 lines"),
     ("import in", lambda: wrapped(b"text", 7), "more than 6 deep"),
+    ("verify in", lambda: packed(tar_header("a", 16 * GIB), b"a", 16 * GIB), "2000 times"),
 ]
 
 # A file of the model, what is changed in it, and words of the refusal.
