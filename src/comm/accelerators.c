@@ -180,10 +180,13 @@ void accelerator_explain(const struct accelerators *accelerators,
         text_append(reason, "no driver is bound to it");
     } else if (accelerator->is_on_bus && !string_equal(driver, "nvidia")) {
         text_format(reason, "it is bound to %s, not to the NVIDIA driver", driver);
-    } else if (accelerators->nvml_problem.message[0] != '\0') {
-        text_format(reason, "%s%s%s", accelerators->nvml_problem.message,
-                    *problem != '\0' ? "; and " : "", problem);
     } else {
-        text_append(reason, "NVML does not list it: it is lost, or kept from this container");
+        const char *unlisted = accelerators->nvml_problem.message;
+        text_append(reason, *unlisted != '\0'
+                                ? unlisted
+                                : "NVML does not list it: it is lost, or kept from this container");
+        if (accelerators->cuda_count == 0 && *problem != '\0') {
+            text_format(reason, "; and %s", problem);
+        }
     }
 }

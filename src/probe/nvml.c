@@ -401,7 +401,7 @@ static enum status find_functions(struct nvml *nvml, struct error *error)
     for (size_t index = 0; index < COUNT_OF(required); index++) {
         if (!library_find(nvml->library, required[index].name, required[index].function)) {
             return FAIL(error, STATUS_MISSING,
-                        "NVML lacks %s: the NVIDIA driver is too old; install 525 or later",
+                        "NVML lacks %s: the NVIDIA driver is too old; update it",
                         required[index].name);
         }
     }

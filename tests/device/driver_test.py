@@ -4,8 +4,8 @@ import re
 import unittest
 
 from generating import write_small_model
-from gpu_node import STAND_INS, Node, recorded_gpu
-from harness import BUILD, AssayTest
+from gpu_node import STAND_INS, Node, pci_device, recorded_gpu
+from harness import BUILD, AssayTest, write_files
 
 TOO_OLD = (
     r"driver 520\.61\.05: .* too old: it supports CUDA 11\.8, and this assay needs "
@@ -70,6 +70,12 @@ class DriverTest(AssayTest):
         sysroot = self.install(11080, Init={"code": 18})
         run = self.assay("accept", "--only", "inventory", "--sysroot", sysroot, status=1)
         self.assertRegex(run.gate("accelerators.unusable")["reason"], "so reboot.*too old")
+
+    def test_nor_behind_a_gpu_that_is_kept_from_this_container(self):
+        sysroot = self.install(11080)
+        write_files(sysroot, pci_device("0000:00:01.0", 0x10DE, 0x2330, 0x030200, "nvidia"))
+        run = self.assay("accept", "--only", "inventory", "--sysroot", sysroot, status=1)
+        self.assertIn("container; and driver", run.gate("accelerators.unusable")["reason"])
 
 
 if __name__ == "__main__":
