@@ -15,13 +15,22 @@ enum {
     SHORTEST_SECRET = 6,
     LONGEST_SECRET = 4096,
     LONGEST_ORDINARY_WORD = 13,
-    MOST_SECRETS = 1024, /* keeps a list's cost in bounds; real logs have a handful */
 };
 
 struct piece {
     const char *start;
     size_t length;
 };
+
+/* What comes before any of `ends`. The bound keeps a long line from being read again and again. */
+static struct piece piece_until(const char *start, const char *ends)
+{
+    size_t length = 0;
+    while (length <= LONGEST_SECRET && strchr(ends, start[length]) == NULL) {
+        length++;
+    }
+    return (struct piece){start, length};
+}
 
 static void add(struct strings *secrets, struct piece secret)
 {
@@ -91,9 +100,9 @@ static struct piece value_after(struct piece name)
     rest += rest[0] == '[' && is_quote(rest[1]); /* Python's list of one */
     rest += rest[0] == '\\' && is_quote(rest[1]);
     if (is_quote(*rest)) {
-        return (struct piece){rest + 1, strcspn(rest + 1, *rest == '"' ? "\"\\\n" : "'\n")};
+        return piece_until(rest + 1, *rest == '"' ? "\"\\\n" : "'\n");
     }
-    struct piece value = {rest, strcspn(rest, ENDS_OF_VALUE)};
+    struct piece value = piece_until(rest, ENDS_OF_VALUE);
     return sign != ':' || has_any(value, isdigit) ? value : (struct piece){rest, 0};
 }
 
@@ -122,7 +131,7 @@ static void take_value(struct strings *secrets, struct piece name)
 static void take_bearer_token(struct strings *secrets, const char *rest)
 {
     rest += strspn(rest, " ");
-    struct piece token = {rest, strcspn(rest, ENDS_OF_VALUE)};
+    struct piece token = piece_until(rest, ENDS_OF_VALUE);
     if (could_be_secret(token) && is_unusual(token)) {
         add(secrets, token);
     }

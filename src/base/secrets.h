@@ -8,6 +8,10 @@
 
 #define SECRET_MARK "[API key]"
 
+enum {
+    MOST_SECRETS = 1024, /* in one list, which then takes no more; a real log has a handful */
+};
+
 /* Adds the secrets that a command or a setting shows. Those are, from six characters up:
  *  - the value of a name that says so: `HF_TOKEN=X`, `--api-key X`, `"password": "X"`, `?key=X`,
  *  - what follows `Bearer`, and the user and password of a URL,

@@ -34,7 +34,7 @@ struct intake {
     bool has_found_log;        /* in that file */
     const struct text *source; /* its bytes */
     bool shows_secret;         /* in those bytes as they are */
-    bool packs_secret;         /* in a member, or in another encoding */
+    bool packs_secret;         /* in a member, in another encoding, or too many */
     struct strings secrets;
     size_t recognised_count;
     size_t waiting_bytes;
@@ -50,7 +50,6 @@ struct intake *intake_create(struct harvest *harvest)
     intake->harvest = harvest;
     intake->digests = pool_take_json(&intake->pool, json_object_new_object());
     intake->series = pool_take_json(&intake->pool, json_object_new_object());
-    secrets_find_in_environment(&intake->secrets);
     return intake;
 }
 
@@ -224,8 +223,8 @@ static void hide_secrets(struct intake *intake, const struct text *bytes, struct
         secrets_hide_in_bytes(secrets, text_string(text), text->length, &safe);
         text_destroy(text);
         *text = safe;
-        intake->shows_secret =
-            bytes == intake->source && secrets_occur(secrets, text_string(bytes), bytes->length);
+        intake->shows_secret = bytes == intake->source && secrets->count < MOST_SECRETS &&
+                               secrets_occur(secrets, text_string(bytes), bytes->length);
         intake->packs_secret = !intake->shows_secret;
     }
 }
@@ -285,6 +284,8 @@ bool intake_add(struct intake *intake, const char *name, const struct text *byte
 {
     intake->evidence = pool_copy(&intake->pool, evidence);
     intake->has_found_log = false;
+    strings_destroy(&intake->secrets);
+    secrets_find_in_environment(&intake->secrets);
     intake->source = bytes;
     intake->shows_secret = false;
     intake->packs_secret = false;

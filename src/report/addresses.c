@@ -219,7 +219,8 @@ static bool continues_number(const char *text, size_t offset)
     }
     size_t start = offset - 1;
     size_t dot_count = 0;
-    while (start > 0 && strchr(DIGITS ".", text[start - 1]) != NULL) {
+    while (start > 0 && offset - start < FARTHEST_LABEL &&
+           strchr(DIGITS ".", text[start - 1]) != NULL) {
         dot_count += text[--start] == '.';
     }
     bool is_in_word = start > 0 && isalpha((unsigned char)text[start - 1]);

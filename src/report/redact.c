@@ -1,7 +1,9 @@
 #include "report/redact.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/append.h"
 #include "base/memory.h"
@@ -13,7 +15,7 @@
 #include "result/run_folder.h"
 
 #define LARGEST_TEXT_BYTES GIB
-#define SNIFFED_BYTES (64 * KIB)
+#define SNIFFED_BYTES (4 * KIB)
 
 enum {
     MOST_NAMED_FILES = 8,
@@ -103,21 +105,35 @@ static bool is_plain_text(const struct text *contents)
     return true;
 }
 
-/* Leaves `contents` empty and `is_text` false for what is not. Weights are not read to the end. */
+/* So that weights are not read to their end. One that cannot be opened is left for file_read. */
+static bool may_be_text(const char *path)
+{
+    FILE *file = fopen(path, "rbe");
+    if (file == NULL) {
+        return true;
+    }
+    char start[SNIFFED_BYTES];
+    size_t size = fread(start, 1, sizeof start, file);
+    struct stat facts;
+    bool is_too_large =
+        fstat(fileno(file), &facts) == 0 && (size_t)facts.st_size > LARGEST_TEXT_BYTES;
+    fclose(file);
+    return !is_too_large && memchr(start, '\0', size) == NULL;
+}
+
+/* Leaves `contents` empty and `is_text` false for what is not. */
 static enum status read_text(const char *path, struct text *contents, bool *is_text,
                              struct error *error)
 {
-    enum status status = file_read(path, SNIFFED_BYTES, contents, error);
-    *is_text = strlen(text_string(contents)) == contents->length;
-    if (*is_text && contents->length > SNIFFED_BYTES) {
-        text_destroy(contents);
-        status = file_read(path, LARGEST_TEXT_BYTES, contents, error);
+    *is_text = may_be_text(path);
+    if (*is_text) {
+        TRY(file_read(path, LARGEST_TEXT_BYTES, contents, error));
+        *is_text = is_plain_text(contents);
     }
-    *is_text = *is_text && contents->length <= LARGEST_TEXT_BYTES && is_plain_text(contents);
     if (!*is_text) {
         text_destroy(contents);
     }
-    return *is_text ? status : STATUS_OK;
+    return STATUS_OK;
 }
 
 static enum status learn_file(struct redactor *redactor, const char *file, struct error *error)

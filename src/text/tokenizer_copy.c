@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -5,11 +6,30 @@
 #include "text/chat/sources.h"
 #include "text/tokenizer.h"
 
+/* Links to a file of the same name, or into the hub's cache, are how models are usually kept. */
+static bool leads_to_another_file(const char *path)
+{
+    struct path real;
+    return realpath(path, real.text) != NULL &&
+           !string_equal(path_name(real.text), path_name(path)) &&
+           !string_equal(path_name(path_parent(real.text).text), "blobs");
+}
+
+/* Whether the tokenizer was built from it, which shows that it is what its name says. */
+static bool is_vocabulary(const char *folder, const char *name)
+{
+    return file_exists(path_join(folder, "tokenizer.json").text)
+               ? string_equal(name, "tokenizer.json")
+               : string_equal(name, "vocab.json") || string_equal(name, "merges.txt");
+}
+
+/* A model from elsewhere must not get a private file into ours, by a link that nothing reads. */
 static enum status copy_if_present(const char *from_folder, const char *to_folder, const char *name,
                                    struct error *error)
 {
     struct path from = path_join(from_folder, name);
-    if (!file_exists(from.text)) {
+    if (!file_exists(from.text) ||
+        (leads_to_another_file(from.text) && !is_vocabulary(from_folder, name))) {
         return STATUS_OK;
     }
     return file_copy(from.text, path_join(to_folder, name).text, error);

@@ -88,6 +88,16 @@ class HubTest(AssayTest):
         self.hub.push({**files, "other.safetensors": b"3"}, "refs/pr/1")
         self.assertEqual(contents_of(self.fetch(f"{NAME}@refs/pr/1", "weights")), files)
 
+    def test_an_index_leads_to_no_file_or_link_outside_the_cache(self):
+        for shard in "../beside", str(self.folder / "beside"), "././././././one":
+            index = json.dumps({"weight_map": {"a": shard}}).encode()
+            self.hub.push(
+                {**SMALL, "model.safetensors.index.json": index, shard: b"1", "one": b"1"}
+            )
+            self.call(NAME, "weights", status=0 if shard.endswith("one") else 2)
+        for path in self.folder.rglob("*"):
+            self.assertTrue(path.is_dir() or path.resolve().is_relative_to(self.cache), path)
+
     def test_a_branch_that_moved_brings_only_the_files_that_changed(self):
         self.fetch_weights()
         self.hub.requests.clear()

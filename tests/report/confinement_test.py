@@ -6,6 +6,7 @@ import shutil
 import tarfile
 import unittest
 
+from generating import write_small_model
 from harness import DATA
 from stored import StoredTest, record, table
 
@@ -70,6 +71,29 @@ class ConfinementTest(StoredTest):
             for words in ["judge"], ["diff", private]:
                 self.assert_refused(self.assay(*words, stored), link, "outside")
             self.assert_refused(self.call("bundle", stored), link, "outside")
+
+    def test_import_follows_no_link_in_an_archive(self):
+        line = "[1.5] NVRM: Xid (PCI:0000:3b:00): {}, pid=1, an error\n"
+        beside = self.write("beside.log", line.format(79))
+        with tarfile.open(self.folder / "logs.tar", "w") as archive:
+            archive.add(self.write("own.log", line.format(13)), "own.log")
+            for name, kind in ("soft.log", tarfile.SYMTYPE), ("hard.log", tarfile.LNKTYPE):
+                member = tarfile.TarInfo(name)
+                member.type, member.linkname = kind, str(beside)
+                archive.addfile(member)
+        run = self.assay("import", "logs.tar", "--host", "node1")
+        codes = {item.get("labels", {}).get("code") for item in run.result["measurements"]}
+        self.assertEqual(codes - {None}, {13})
+        self.assertFalse(any(path.is_symlink() for path in run.folder.rglob("*")))
+
+    def test_a_model_cannot_link_a_private_file_into_the_one_that_is_trained(self):
+        model = write_small_model(self.folder / "model")
+        (model / "merges.txt").symlink_to(self.write("private.txt", "private"))
+        (model / "vocab.json").symlink_to(self.write("base/vocab.json", "{}"))
+        words = ["--model", model, "--synthetic", "--steps", 1, "--max-length", 16]
+        run = self.assay("sft", *words, "--batch-tokens", 16, "--device", "cpu", status=0)
+        self.assertFalse((run.folder / "model/merges.txt").exists())
+        self.assertEqual((run.folder / "model/vocab.json").read_text(), "{}")
 
     def test_a_checkpoint_reads_no_file_outside(self):
         for way in "name", "link":
