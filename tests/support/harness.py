@@ -9,6 +9,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import result_schema
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ASSAY_BUILD", ROOT / "build"))
 ASSAY = Path(os.environ.get("ASSAY", BUILD / "assay"))
@@ -45,6 +47,8 @@ class Run:
         self.folder = folder
         path = folder / "result.json" if folder else None
         self.result = json.loads(path.read_text()) if path and path.exists() else None
+        if self.result:
+            result_schema.check(self.result)
 
     def select(self, section, name, subject=None):
         return [
