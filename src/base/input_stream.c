@@ -27,15 +27,18 @@ struct input_stream {
 
 static enum status read_block(struct input_stream *stream, struct error *error)
 {
-    char block[BLOCK_BYTES];
-    size_t size = fread(block, 1, sizeof block, stream->file);
+    struct text *raw = &stream->raw;
+    if (raw->capacity <= BLOCK_BYTES) {
+        raw->capacity = BLOCK_BYTES + 1;
+        raw->data = memory_resize(raw->data, raw->capacity, 1);
+    }
+    raw->length = fread(raw->data, 1, BLOCK_BYTES, stream->file);
+    raw->data[raw->length] = '\0';
     if (ferror(stream->file)) {
         return FAIL_ERRNO(error, STATUS_BAD_INPUT, "cannot read %s", stream->path);
     }
-    digester_add(stream->digester, block, size);
-    stream->read_bytes += size;
-    text_remove_start(&stream->raw, stream->raw.length);
-    text_append_bytes(&stream->raw, block, size);
+    digester_add(stream->digester, raw->data, raw->length);
+    stream->read_bytes += raw->length;
     stream->raw_offset = 0;
     return STATUS_OK;
 }

@@ -14,7 +14,7 @@ enum {
         64, /* mere chance makes fewer suspects than this, so more are tried at once */
 };
 
-/* A word sets four bits of one cell. Its low bits choose the cell, and its high ones the four. */
+/* A word sets three bits of one cell. Its low bits choose the cell, and its high ones the three. */
 struct filter {
     uint64_t *cells;
     size_t mask;
@@ -32,8 +32,7 @@ static struct filter filter_create(size_t least_cells)
 static uint64_t bits_of(uint64_t word)
 {
     const uint64_t one = 1;
-    return one << (word >> 58) | one << (word >> 52 & 63) | one << (word >> 46 & 63) |
-           one << (word >> 40 & 63);
+    return one << (word >> 58) | one << (word >> 52 & 63) | one << (word >> 46 & 63);
 }
 
 static bool may_hold(struct filter filter, uint64_t word)

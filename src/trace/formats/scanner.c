@@ -193,9 +193,9 @@ static inline uint64_t keep_first(uint64_t word, size_t count)
  * second, 2021). */
 static inline uint64_t merge_digits(uint64_t word)
 {
-    word = (10 * word + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    word = (100 * word + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    return (10000 * word + (word >> 32)) & UINT32_MAX;
+    word = word * (10 << 8 | 1) >> 8 & UINT64_C(0x00ff00ff00ff00ff);
+    word = word * (100 << 16 | 1) >> 16 & UINT64_C(0x0000ffff0000ffff);
+    return word * (UINT64_C(10000) << 32 | 1) >> 32;
 }
 
 /* Returns how many of the next eight bytes are digits before any other, and gives their value. */
@@ -226,19 +226,27 @@ static inline size_t take_integer(const char *start, uint64_t *value)
 {
     static const uint64_t powers[] = {1,      10,      100,      1000,     10000,
                                       100000, 1000000, 10000000, 100000000};
-    size_t length = take_digits(start, value);
-    if (length > 1 && *start == '0') {
-        return 0;
+    uint64_t first = load_digits(start);
+    uint64_t second = load_digits(start + WORD_BYTES);
+    uint64_t rest = 0;
+    if (*start == '0') {
+        *value = 0;
+        return !is_digit(start[1]);
     }
-    for (size_t count = length; count == WORD_BYTES; length += count) {
-        uint64_t more = 0;
-        count = take_digits(start + length, &more);
-        if (__builtin_mul_overflow(*value, powers[count], value) ||
-            __builtin_add_overflow(*value, more, value)) {
-            return 0;
-        }
+    if (mark_others(first) != 0) {
+        return take_digits(start, value);
     }
-    return length;
+    if (mark_others(second) != 0) {
+        size_t count = take_digits(start + WORD_BYTES, &rest);
+        *value = merge_digits(first) * powers[count] + rest;
+        return WORD_BYTES + count;
+    }
+    const size_t known = 2 * sizeof first;
+    size_t count = take_digits(start + known, &rest);
+    uint64_t high = merge_digits(first) * powers[WORD_BYTES] + merge_digits(second);
+    bool overflows = __builtin_mul_overflow(high, powers[count], value) ||
+                     __builtin_add_overflow(*value, rest, value);
+    return overflows ? 0 : known + count;
 }
 
 /* Most of a trace's bytes go through this loop, which takes a list's plain integers. It returns
