@@ -74,5 +74,5 @@ int string_index(const char *const *names, const char *name);
 /* The length of the UTF-8 character at `string`, or 0 if the bytes there are not one. */
 size_t string_character_length(const char *string);
 
-/* Whether the character at `character` is one of the C0 or C1 controls, which steer terminals. */
+/* Whether this character steers a display: a C0 or C1 control, or an override of direction. */
 bool string_is_control(const char *character);
