@@ -120,8 +120,8 @@ class CommandTest(GenerateTest):
     def test_a_message_that_the_template_would_drop_is_refused(self):
         source = "{% for m in messages %}{{ m.content if m.role == 'user' else '' }}{% endfor %}>"
         words = [*self.model, "--chat-template", self.write("users.jinja", source)]
-        run = self.generate([{"messages": [{"role": "User", "content": "Hi"}]}], *words, status=2)
-        self.assertIn("writes nothing for the role 'User'", run.stderr)
+        run = self.generate([{"messages": [{"role": "usr", "content": "Hi"}]}], *words, status=2)
+        self.assertIn("writes nothing for the role 'usr'", run.stderr)
 
     def test_bad_input_is_refused_by_line_before_anything_is_generated(self):
         mistakes = [
