@@ -12,7 +12,7 @@ static bool leads_to_another_file(const char *path)
     struct path real;
     return realpath(path, real.text) != NULL &&
            !string_equal(path_name(real.text), path_name(path)) &&
-           !string_equal(path_name(path_parent(real.text).text), "blobs");
+           strstr(real.text, "/blobs/") == NULL;
 }
 
 /* Whether the tokenizer was built from it, which shows that it is what its name says. */

@@ -90,10 +90,12 @@ class ConfinementTest(StoredTest):
         model = write_small_model(self.folder / "model")
         (model / "merges.txt").symlink_to(self.write("private.txt", "private"))
         (model / "vocab.json").symlink_to(self.write("base/vocab.json", "{}"))
+        (model / "special_tokens_map.json").symlink_to(self.write("hub/blobs/ab/abcd", "{}"))
         words = ["--model", model, "--synthetic", "--steps", 1, "--max-length", 16]
         run = self.assay("sft", *words, "--batch-tokens", 16, "--device", "cpu", status=0)
         self.assertFalse((run.folder / "model/merges.txt").exists())
-        self.assertEqual((run.folder / "model/vocab.json").read_text(), "{}")
+        for name in "vocab.json", "special_tokens_map.json":
+            self.assertEqual((run.folder / "model" / name).read_text(), "{}")
 
     def test_a_checkpoint_reads_no_file_outside(self):
         for way in "name", "link":
