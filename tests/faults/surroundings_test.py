@@ -56,7 +56,7 @@ class StreamsTest(FaultTest):
         moment = 1 + calls.index(("create", self.out / "result.json.partial"))
         self.clear_disk(job)
         finished, _, _ = self.run_on_faulty_disk(job, "full", moment)
-        self.assertEqual(finished.returncode, 3)
+        self.assertEqual(finished.status, 3)
         self.assertIn("Gates: ", finished.stdout)
         self.assertIn("the result was not saved whole", finished.stderr)
         self.assay("report", self.out, status=0)

@@ -209,19 +209,12 @@ class FaultTest(Jobs):
             self.write(self.disk / name, contents)
 
     def run_on_faulty_disk(self, job, fault, moment):
-        """The finished process, the calls up to the fault, and those from it on."""
+        """The finished run, the calls up to the fault, and those from it on."""
         log = self.folder / "calls.log"
-        words = [FAULTY_DISK, log, self.disk, fault, moment, self.program, *job.words]
-        finished = subprocess.run(
-            list(map(str, words)),
-            cwd=self.folder,
-            env=self.environment,
-            capture_output=True,
-            text=True,
-            timeout=600,
-            check=False,
-        )
-        if finished.returncode == UNSUPPORTED:
+        program, self.program = self.program, FAULTY_DISK
+        finished = self.call(log, self.disk, fault, moment, program, *job.words)
+        self.program = program
+        if finished.status == UNSUPPORTED:
             self.skip_aloud("this kernel or container allows no seccomp listener")
         parts = log.read_text().partition("FAULT\n")[::2]
         calls = [[line.split(" ", 1) for line in part.splitlines()] for part in parts]
@@ -265,11 +258,11 @@ class FaultTest(Jobs):
 
     def assert_complains(self, job, finished):
         """A failed gate outranks the disk."""
-        if job.program and finished.returncode == 0:
+        if job.program and finished.status == 0:
             return  # all that the hub's cache lacks is a note for next time
         said = " ".join((finished.stdout + finished.stderr).split())
         self.assertIn("No space left on device", said)
-        self.assertIn(finished.returncode, {3, job.status} - {0}, said)
+        self.assertIn(finished.status, {3, job.status} - {0}, said)
 
     def try_moment(self, job, fault, moment, expected):
         """Returns the call that the fault fell on, or None if the run made fewer this time."""
@@ -281,7 +274,7 @@ class FaultTest(Jobs):
             if fault == "full" and any(call in ("create", "write") for call, _ in after):
                 self.assert_complains(job, finished)
             elif fault != "full" and job.ranks == 1:
-                self.assertEqual(finished.returncode, KILLED, finished.stderr)
+                self.assertEqual(finished.status, KILLED, finished.stderr)
                 self.assertEqual(after[1:], [], "a child went on writing")
             self.assertEqual(corrupt_files(self.disk), [])
             self.assertEqual(lost_checkpoints(before), [])
@@ -297,7 +290,7 @@ class FaultTest(Jobs):
         job = self.prepare(name)
         self.clear_disk(job)
         finished, calls, _ = self.run_on_faulty_disk(job, "full", 0)
-        self.assertEqual(finished.returncode, job.status, finished.stdout + finished.stderr)
+        self.assertEqual(finished.status, job.status, finished.stdout + finished.stderr)
         expected = self.outcome(job)
         lines = [f"{call} {os.path.relpath(path, self.disk)}" for call, path in calls]
         moments = [number for number, line in enumerate(lines, 1) if re.search(aim, line)]
