@@ -195,17 +195,19 @@ static void judge_run(struct record *record, const struct spec *spec, const char
 
 static void apply_waivers(struct record *record, const struct layer *site)
 {
-    for (size_t index = 0; site != NULL && index < site->waiver_count; index++) {
+    bool *is_used = waivers_apply(site, record, 0);
+    for (size_t index = 0; index < site->waiver_count; index++) {
         const struct waiver *waiver = &site->waivers[index];
         /* A node's peers may come only when its run is merged with theirs. */
         bool is_for_peers = string_starts_with(waiver->selector.name, PEER_GATE_PREFIX);
-        if (!waiver_apply(waiver, record, 0) && !plan_is_in(record) && !is_for_peers) {
+        if (!is_used[index] && !plan_is_in(record) && !is_for_peers) {
             char *note = string_format("The waiver of %s lifted nothing in this run.",
                                        waiver->selector.name);
             strings_add(&record->judge_notes, note);
             free(note);
         }
     }
+    free(is_used);
 }
 
 static void judge_injection(struct record *record)
@@ -233,7 +235,9 @@ void record_judge(struct record *record, const struct spec *spec, const char *fo
     } else {
         judge_run(record, spec, folder);
     }
-    apply_waivers(record, spec->site);
+    if (spec->site != NULL) {
+        apply_waivers(record, spec->site);
+    }
     judge_injection(record);
     record->verdict = record_conclude(record);
 }

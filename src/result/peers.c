@@ -269,9 +269,8 @@ void peers_judge(struct record *record, const struct spec *spec)
         }
         free(comparison->peers);
     }
-    const struct layer *site = record->member_count > 0 ? spec->site : NULL;
-    for (size_t index = 0; site != NULL && index < site->waiver_count; index++) {
-        waiver_apply(&site->waivers[index], record, first_gate);
+    if (record->member_count > 0 && spec->site != NULL) {
+        free(waivers_apply(spec->site, record, first_gate));
     }
     free(fleet.comparisons);
     free(fleet.candidates);

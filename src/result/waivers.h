@@ -6,5 +6,6 @@
 /* Whether one of the site's waivers names the gate. */
 bool waivers_cover(const struct spec *spec, const struct gate *gate);
 
-/* Lifts what the waiver names among the gates from `first` on, and says whether there was any. */
-bool waiver_apply(const struct waiver *waiver, struct record *record, size_t first);
+/* Gives each gate from `first` on to the first of the site's waivers that names it. Returns a flag
+ * for each waiver, which the caller frees: whether it lifted any. */
+bool *waivers_apply(const struct layer *site, struct record *record, size_t first);

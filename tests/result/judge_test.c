@@ -168,6 +168,24 @@ TEST(judging_again_starts_afresh_and_an_idle_waiver_is_noted)
     record_destroy(record);
 }
 
+TEST(the_first_waiver_to_name_a_gate_lifts_it_however_it_spells_the_subject)
+{
+    static const char *const subjects[] = {"NODE1/gpu0", "Gpu0", "node?/*"};
+    const size_t count = COUNT_OF(subjects);
+    for (size_t pair = 0; pair < count * count; pair++) {
+        struct record *record = record_of_gpu(NULL);
+        measure(record, "stress.errors", 1);
+        judge(record, path_format("waivers: [{gate: link.errors, subject: gpu0, reason: other},\n"
+                                  "  {gate: stress.errors, subject: '%s', reason: first},\n"
+                                  "  {gate: stress.errors, subject: '%s', reason: second}]",
+                                  subjects[pair / count], subjects[pair % count])
+                          .text);
+        assert_string_equal(record->gates[0].waiver, "first");
+        assert_int_equal(record->judge_notes.count, 2);
+        record_destroy(record);
+    }
+}
+
 TEST(a_planted_fault_never_passes_even_when_waived)
 {
     struct record *record = record_of_gpu(NULL);
@@ -220,6 +238,7 @@ int main(void)
         cmocka_unit_test(every_ending_but_completed_and_skipped_is_incomplete_and_cannot_be_waived),
         cmocka_unit_test(a_completed_check_that_is_silent_on_a_limit_is_incomplete),
         cmocka_unit_test(judging_again_starts_afresh_and_an_idle_waiver_is_noted),
+        cmocka_unit_test(the_first_waiver_to_name_a_gate_lifts_it_however_it_spells_the_subject),
         cmocka_unit_test(a_planted_fault_never_passes_even_when_waived),
         cmocka_unit_test(one_of_a_thing_is_not_a_plural),
         cmocka_unit_test(an_empty_spec_is_not_taken_for_a_contract_that_was_met),
