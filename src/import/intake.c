@@ -263,7 +263,8 @@ static void visit_file(void *context, const char *name, const struct text *bytes
     if (!must_wait) {
         read_at_once(intake, file);
         log_destroy(&file->log);
-    } else if ((intake->waiting_bytes += size) > MOST_WAITING_BYTES) {
+    } else if ((intake->waiting_bytes += size + file->log.count * sizeof(struct line)) >
+               MOST_WAITING_BYTES) {
         log_destroy(&file->log);
         intake->file_count--;
         intake_lose(intake, name,
