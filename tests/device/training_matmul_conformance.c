@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "device/cpu/cpu.h"
 #include "device/rig_sublayer.h"
 
 static const struct size {
@@ -84,9 +85,14 @@ static void run_product(struct trial *trial, const struct matmul_shape *shape,
                                     .right_is_settled = shape->rows % 2 == 1});
 }
 
-/* Only a widened product promises the same bits for any number of threads. */
+/* Only the CPU's own products promise the same bits for any number of threads. */
 static bool is_native(struct device *device, struct matmul_shape shape)
 {
+    bool is_large = shape.rows >= 64 && shape.columns >= 64 && shape.depth >= 64;
+    if (is_large && shape.precision == PRECISION_FP32 &&
+        device->backend == cpu_backend_for("avx2")) {
+        return false;
+    }
     struct error error;
     struct matmul_plan *plan = NULL;
     int variant_count = 0;
@@ -126,12 +132,12 @@ static void check_product(struct rig *rig, const struct matmul_shape *shape, uns
     }
 }
 
-static void check_every_form(struct rig *rig, enum precision precision,
-                             enum element_type output_type)
+static void check_forms_of(struct rig *rig, const struct size *list, size_t count,
+                           enum precision precision, enum element_type output_type)
 {
     const size_t form_count = 16; /* two transpositions, accumulation and strides */
-    for (size_t index = 0; index < COUNT_OF(sizes) * form_count; index++) {
-        const struct size *size = &sizes[index / form_count];
+    for (size_t index = 0; index < count * form_count; index++) {
+        const struct size *size = &list[index / form_count];
         struct matmul_shape shape = {
             .rows = size->rows,
             .columns = size->columns,
@@ -153,6 +159,19 @@ static void check_every_form(struct rig *rig, enum precision precision,
         check_product(rig, &shape, 0);
     }
     trials_conclude(rig);
+}
+
+static void check_every_form(struct rig *rig, enum precision precision,
+                             enum element_type output_type)
+{
+    check_forms_of(rig, sizes, COUNT_OF(sizes), precision, output_type);
+}
+
+/* A CPU cuts these by depth and columns, and by rows, with ragged ends or none. */
+static void large_fp32_products_join_their_pieces(void **state)
+{
+    static const struct size large[] = {{66, 64, 64}, {71, 227, 583}, {1541, 65, 66}};
+    check_forms_of(*state, large, COUNT_OF(large), PRECISION_FP32, ELEMENT_FP32);
 }
 
 static void fp32_products_take_any_shape_and_strides(void **state)
@@ -231,6 +250,7 @@ int run_training_matmul_tests(struct rig *rig)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(fp32_products_take_any_shape_and_strides, rig),
+        cmocka_unit_test_prestate(large_fp32_products_join_their_pieces, rig),
         cmocka_unit_test_prestate(bf16_products_round_once, rig),
         cmocka_unit_test_prestate(bf16_products_keep_fp32_sums, rig),
         cmocka_unit_test_prestate(tf32_products_run_on_any_device, rig),

@@ -25,15 +25,16 @@ enum {
 /* One thread's scratch in a stream, aligned to a page. It keeps nothing between operations. */
 void *cpu_scratch(const struct stream *stream, int thread);
 
-/* A product of bf16 or fp16 inputs, computed in fp32 without oneDNN. */
-typedef void widened_product(struct stream *stream, const struct matmul_shape *shape,
-                             const struct matmul_args *args);
+/* A product that is computed in fp32 without oneDNN. */
+typedef void own_product(struct stream *stream, const struct matmul_shape *shape,
+                         const struct matmul_args *args);
 
 /* The back end with one instruction set's kernels. A CPU device's `backend` points at one. */
 struct cpu_variant {
     struct backend backend;
     const char *instruction_set;
-    widened_product *multiply_widened;
+    own_product *multiply_widened; /* of bf16 or fp16 inputs */
+    own_product *multiply_floats;  /* of fp32 inputs; NULL where it is not known to beat oneDNN */
 };
 
 /* What kernels/ defines, each time that it is compiled. */
@@ -45,7 +46,8 @@ struct cpu_variant {
     extern const struct optimizer_ops cpu_optimizer_ops_##set;                                     \
     extern const struct sublayer_ops cpu_sublayer_ops_##set;                                       \
     extern const struct inference_ops cpu_inference_ops_##set;                                     \
-    widened_product cpu_multiply_widened_##set
+    own_product cpu_multiply_widened_##set;                                                        \
+    own_product cpu_multiply_floats_##set
 
 CPU_DECLARE_KERNELS(portable);
 CPU_DECLARE_KERNELS(avx2);

@@ -1,5 +1,6 @@
 /* Products through oneDNN's matmul primitive, with the C API of either 2.x or 3.x. Those in bf16
- * or fp16 that it lacks, and that may be widened, go to kernels/widened.c. */
+ * or fp16 that it lacks, and that may be widened, go to kernels/widened.c. Large ones in fp32
+ * go to kernels/product.c, where that is faster. */
 #include <omp.h>
 #include <oneapi/dnnl/dnnl.h>
 #include <oneapi/dnnl/dnnl_debug.h>
@@ -11,6 +12,10 @@
 #include "device/cpu/cpu.h"
 #include "device/cpu/processor.h"
 
+enum {
+    SHORTEST_OWN_SIDE = 64, /* below it, copying the operands costs more than it gains */
+};
+
 enum operand {
     LEFT,
     RIGHT,
@@ -20,7 +25,7 @@ enum operand {
 
 struct matmul_plan {
     struct matmul_shape shape;
-    bool is_widened; /* and then it holds nothing of oneDNN's */
+    own_product *own; /* if set, the plan holds nothing of oneDNN's */
     dnnl_engine_t engine;
     dnnl_stream_t stream;
     dnnl_primitive_t primitive;
@@ -191,6 +196,37 @@ static bool can_widen(const struct matmul_shape *shape)
            (shape->output_type == type || shape->output_type == ELEMENT_FP32);
 }
 
+static bool suits_own_floats(const struct matmul_shape *shape)
+{
+    return precision_input_type(shape->precision) == ELEMENT_FP32 &&
+           shape->output_type == ELEMENT_FP32 && shape->rows >= SHORTEST_OWN_SIDE &&
+           shape->columns >= SHORTEST_OWN_SIDE && shape->depth >= SHORTEST_OWN_SIDE;
+}
+
+static struct matmul_plan *plan_own(const struct matmul_shape *shape, own_product *own)
+{
+    struct matmul_plan *plan = memory_allocate(1, sizeof *plan);
+    plan->shape = *shape;
+    plan->own = own;
+    return plan;
+}
+
+static enum status plan_library(const struct device *device, const struct matmul_shape *shape,
+                                struct matmul_plan **plan, struct error *error)
+{
+    omp_set_num_threads(device->facts.thread_count); /* oneDNN splits its work by this */
+    struct matmul_plan *created = memory_allocate(1, sizeof *created);
+    struct recipe recipe = {0};
+    enum status status = build(created, &recipe, shape, error);
+    recipe_destroy(&recipe);
+    if (status != STATUS_OK) {
+        plan_destroy(created);
+        return status;
+    }
+    *plan = created;
+    return STATUS_OK;
+}
+
 static enum status plan_create(struct device *device, const struct matmul_shape *shape,
                                struct matmul_plan **plan, int *variant_count, struct error *error)
 {
@@ -200,31 +236,25 @@ static enum status plan_create(struct device *device, const struct matmul_shape 
     if (shape->precision == PRECISION_INT8 && !processor_has_exact_int8()) {
         return FAIL(error, STATUS_UNSUPPORTED, "int8 products saturate on x86 without VNNI");
     }
-    omp_set_num_threads(device->facts.thread_count); /* oneDNN splits its work by this */
-    struct matmul_plan *created = memory_allocate(1, sizeof *created);
-    struct recipe recipe = {0};
-    enum status status = build(created, &recipe, shape, error);
-    recipe_destroy(&recipe);
-    if (status != STATUS_OK) {
-        plan_destroy(created);
-        if (status != STATUS_UNSUPPORTED || !can_widen(shape)) {
-            return status;
-        }
-        created = memory_allocate(1, sizeof *created);
-        created->is_widened = true;
-    }
-    created->shape = *shape;
-    *plan = created;
+    const struct cpu_variant *variant = (const struct cpu_variant *)device->backend;
     *variant_count = 1;
-    return STATUS_OK;
+    if (variant->multiply_floats != NULL && suits_own_floats(shape)) {
+        *plan = plan_own(shape, variant->multiply_floats);
+        return STATUS_OK;
+    }
+    enum status status = plan_library(device, shape, plan, error);
+    if (status == STATUS_UNSUPPORTED && can_widen(shape)) {
+        *plan = plan_own(shape, variant->multiply_widened);
+        return STATUS_OK;
+    }
+    return status;
 }
 
 static enum status run(struct stream *stream, const struct matmul_args *args, struct error *error)
 {
     struct matmul_plan *plan = args->plan;
-    if (plan->is_widened) {
-        const struct cpu_variant *variant = (const struct cpu_variant *)stream->device->backend;
-        variant->multiply_widened(stream, &plan->shape, args);
+    if (plan->own != NULL) {
+        plan->own(stream, &plan->shape, args);
         return STATUS_OK;
     }
     omp_set_num_threads(stream->device->facts.thread_count);

@@ -206,7 +206,7 @@ static const struct runtime_ops runtime = {
     .event_elapsed = event_elapsed,
 };
 
-#define VARIANT_FOR(set)                                                                           \
+#define VARIANT_FOR(set, floats)                                                                   \
     {                                                                                              \
         .backend = {.version = BACKEND_VERSION,                                                    \
                     .name = "cpu",                                                                 \
@@ -224,14 +224,15 @@ static const struct runtime_ops runtime = {
                     .sublayer = &cpu_sublayer_ops_##set,                                           \
                     .inference = &cpu_inference_ops_##set},                                        \
         .instruction_set = #set, .multiply_widened = cpu_multiply_widened_##set,                   \
+        .multiply_floats = (floats),                                                               \
     }
 
 /* A processor that runs one of these runs those before it. */
 static const struct cpu_variant variants[] = {
-    VARIANT_FOR(portable),
+    VARIANT_FOR(portable, NULL),
 #if defined(__x86_64__)
-    VARIANT_FOR(avx2),
-    VARIANT_FOR(avx512),
+    VARIANT_FOR(avx2, cpu_multiply_floats_avx2),
+    VARIANT_FOR(avx512, NULL),
 #endif
 };
 

@@ -1,18 +1,12 @@
 /* Threads share a matrix by rows. A row is read again rather than kept, since it is then in cache.
  */
-#include "device/cpu/kernels/row.h"
+#include "device/cpu/kernels/slabs.h"
 #include "device/cpu/kernels/softmax.h"
-
-enum {
-    SLAB_COUNT = 64, /* fixed, so that the order of a sum is the same for any number of threads */
-};
 
 static enum status check_width(const struct device *device, size_t width, struct error *error)
 {
     (void)device;
-    (void)width;
-    (void)error;
-    return STATUS_OK;
+    return slabs_check_norm(width, 1, error);
 }
 
 /* For operations that do not take fp16, so that their loops are compiled without a test for it. */
@@ -77,7 +71,7 @@ static enum status norm_forward(struct stream *stream, const struct norm_forward
     return STATUS_OK;
 }
 
-static void norm_backward_row(const struct norm_backward_args *args, size_t row)
+static void norm_backward_row(const struct norm_backward_args *args, size_t row, float *weight_sums)
 {
     size_t width = args->width;
     enum element_type type = fp32_or_bf16(args->type);
@@ -89,8 +83,10 @@ static void norm_backward_row(const struct norm_backward_args *args, size_t row)
     struct row output = row_if_present(args->output, type, row * width, width);
     vector products = vector_of(0);
     for (size_t column = 0; column < width; column += LANES) {
-        vector gradient = row_load(incoming, column) * row_load(weights, column);
-        products = vector_multiply_add(gradient, row_load(normalised, column), products);
+        vector gradient = row_load(incoming, column);
+        vector value = row_load(normalised, column);
+        products = vector_multiply_add(gradient * row_load(weights, column), value, products);
+        row_accumulate(row_of_floats(weight_sums, width), column, gradient * value);
     }
     float overlap = vector_sum(products) / (float)width;
     float scale = args->scales[row];
@@ -110,21 +106,16 @@ static void norm_backward_row(const struct norm_backward_args *args, size_t row)
 static enum status norm_backward(struct stream *stream, const struct norm_backward_args *args,
                                  struct error *error)
 {
-    (void)error;
-    /* First, since the rows may overwrite the output's gradient. */
-    if (args->weight_gradient != NULL) {
-        add_column_sums(stream, &(struct column_sums){.type = args->type,
-                                                      .row_count = args->row_count,
-                                                      .width = args->width,
-                                                      .matrix = args->output_gradient,
-                                                      .factors = args->normalised,
-                                                      .factor_type = args->type,
-                                                      .totals = args->weight_gradient});
-    }
+    TRY(slabs_check_norm(args->width, 1, error));
+    struct slabs slabs = slabs_plan(stream, args->row_count, args->width);
 #pragma omp parallel for num_threads(threads_for(stream, args->row_count * args->width))
-    for (size_t row = 0; row < args->row_count; row++) {
-        norm_backward_row(args, row);
+    for (size_t index = 0; index < slabs.count; index++) {
+        struct slab slab = slabs_start(&slabs, index);
+        for (size_t row = slab.first_row; row < slab.end_row; row++) {
+            norm_backward_row(args, row, slab.sums.elements);
+        }
     }
+    slabs_add_up(&slabs, 0, row_of_floats(args->weight_gradient, args->width));
     return STATUS_OK;
 }
 
@@ -194,12 +185,6 @@ static enum status rotary_forward(struct stream *stream, const struct rotary_for
     return STATUS_OK;
 }
 
-/* What one slab of rows adds to the gradients of the two weights. */
-struct slab_gradients {
-    float query[CPU_LARGEST_HEAD];
-    float key[CPU_LARGEST_HEAD];
-};
-
 static void normalise_head_backward(struct row input, struct row weight, float epsilon,
                                     struct row incoming, struct row input_gradient,
                                     struct row weight_gradient)
@@ -208,7 +193,7 @@ static void normalise_head_backward(struct row input, struct row weight, float e
     vector products = vector_of(0);
     for (size_t column = 0; column < input.width; column += LANES) {
         vector product = row_load(incoming, column) * (row_load(input, column) * scale);
-        row_store(weight_gradient, column, row_load(weight_gradient, column) + product);
+        row_accumulate(weight_gradient, column, product);
         products = vector_multiply_add(product, row_load(weight, column), products);
     }
     float overlap = vector_sum(products) / (float)input.width;
@@ -219,8 +204,9 @@ static void normalise_head_backward(struct row input, struct row weight, float e
     }
 }
 
+/* `weight_sums` has the gradient of the queries' weight, and then of the keys'. */
 static void rotary_backward_row(const struct rotary_backward_args *args, size_t row,
-                                struct slab_gradients *slab)
+                                float *weight_sums)
 {
     const struct rotary_shape *shape = &args->shape;
     size_t size = shape->head_size;
@@ -234,17 +220,10 @@ static void rotary_backward_row(const struct rotary_backward_args *args, size_t 
             continue;
         }
         rotate(shape, row, -1, gradient, unrotated);
-        float *weight_gradient = head < shape->query_heads ? slab->query : slab->key;
+        float *weight_gradient = head < shape->query_heads ? weight_sums : weight_sums + size;
         normalise_head_backward(row_at(args->input, shape->type, start, size),
                                 head_weight(shape, head), shape->epsilon, unrotated, gradient,
                                 row_of_floats(weight_gradient, size));
-    }
-}
-
-static void add_if_present(float *target, const float *source, size_t width)
-{
-    if (target != NULL) {
-        row_add(row_of_floats(target, width), row_of_floats(source, width));
     }
 }
 
@@ -253,20 +232,18 @@ static enum status rotary_backward(struct stream *stream, const struct rotary_ba
 {
     (void)error;
     const struct rotary_shape *shape = &args->shape;
-    size_t slab_height = divide_up(shape->row_count, SLAB_COUNT);
-    size_t slab_count = divide_up(shape->row_count, slab_height);
-    struct slab_gradients *slabs = cpu_scratch(stream, 0);
+    size_t size = shape->head_size;
+    struct slabs slabs = slabs_plan(stream, shape->row_count, 2 * size);
 #pragma omp parallel for num_threads(threads_for(stream, shape->row_count *rotary_width(shape)))
-    for (size_t slab = 0; slab < slab_count; slab++) {
-        slabs[slab] = (struct slab_gradients){0};
-        size_t end = smaller((slab + 1) * slab_height, shape->row_count);
-        for (size_t row = slab * slab_height; row < end; row++) {
-            rotary_backward_row(args, row, &slabs[slab]);
+    for (size_t index = 0; index < slabs.count; index++) {
+        struct slab slab = slabs_start(&slabs, index);
+        for (size_t row = slab.first_row; row < slab.end_row; row++) {
+            rotary_backward_row(args, row, slab.sums.elements);
         }
     }
-    for (size_t slab = 0; shape->query_weight != NULL && slab < slab_count; slab++) {
-        add_if_present(args->query_weight_gradient, slabs[slab].query, shape->head_size);
-        add_if_present(args->key_weight_gradient, slabs[slab].key, shape->head_size);
+    if (shape->query_weight != NULL) {
+        slabs_add_up(&slabs, 0, row_of_floats(args->query_weight_gradient, size));
+        slabs_add_up(&slabs, size, row_of_floats(args->key_weight_gradient, size));
     }
     return STATUS_OK;
 }
@@ -322,19 +299,33 @@ static enum status swiglu_backward(struct stream *stream, const struct swiglu_ba
     return STATUS_OK;
 }
 
-/* How far the mean of the logits lies below the largest. */
-static double mean_gap(struct row logits, float largest)
+/* Over a row of logits, each less the largest. */
+struct logit_sums {
+    double exponentials;
+    double gaps; /* below the largest */
+};
+
+/* `keeps_exponentials` is a constant at each call, and leaves them in the logits' place. */
+ALWAYS_INLINE struct logit_sums sum_logits(struct row logits, float largest,
+                                           bool keeps_exponentials)
 {
-    double total = 0;
+    struct logit_sums sums = {0, 0};
     for (size_t start = 0; start < logits.width; start += SHORT_RUN) {
         size_t end = smaller(start + SHORT_RUN, logits.width);
-        vector sum = vector_of(0);
+        vector exponentials = vector_of(0);
+        vector gaps = vector_of(0);
         for (size_t column = start; column < end; column += LANES) {
-            sum += largest - row_load_or(logits, column, largest);
+            vector exponential = vector_exp(row_load_or(logits, column, -INFINITY) - largest);
+            exponentials += exponential;
+            gaps += largest - row_load_or(logits, column, largest);
+            if (keeps_exponentials) {
+                row_store(logits, column, exponential);
+            }
         }
-        total += vector_sum(sum);
+        sums.exponentials += vector_sum(exponentials);
+        sums.gaps += vector_sum(gaps);
     }
-    return total / (double)logits.width;
+    return sums;
 }
 
 struct row_losses {
@@ -356,12 +347,19 @@ static struct row_losses cross_entropy_row(const struct cross_entropy_args *args
         return (struct row_losses){NAN, NAN};
     }
     float largest = largest_logit(logits);
-    double total = sum_exponentials(logits, largest, false);
-    double loss = log(total) + ((double)largest - row_get(logits, target));
+    double target_gap = (double)largest - row_get(logits, target);
+    /* In 16 bits the exponentials would be rounded twice, so there they are worked out again. */
+    bool keeps = args->weights != NULL && args->type == ELEMENT_FP32;
+    struct logit_sums sums =
+        keeps ? sum_logits(row_of_floats(logits.elements, logits.width), largest, true)
+              : sum_logits(logits, largest, false);
+    double total = sums.exponentials;
+    double loss = log(total) + target_gap;
     double smoothing = args->smoothing;
     double smoothed = loss;
     if (smoothing != 0 && args->smoothed_losses != NULL) {
-        smoothed = (1 - smoothing) * loss + smoothing * (log(total) + mean_gap(logits, largest));
+        smoothed =
+            (1 - smoothing) * loss + smoothing * (log(total) + sums.gaps / (double)args->width);
     }
     if (args->weights != NULL) {
         double weight = args->weights[row];
@@ -369,8 +367,9 @@ static struct row_losses cross_entropy_row(const struct cross_entropy_args *args
         float factor = (float)(weight / total);
         float offset = (float)(weight * share);
         for (size_t column = 0; column < logits.width; column += LANES) {
+            vector value = row_load(logits, column);
             row_store(logits, column,
-                      factor * vector_exp(row_load(logits, column) - largest) - offset);
+                      factor * (keeps ? value : vector_exp(value - largest)) - offset);
         }
         row_set(logits, target, (float)(weight * (expm1(-loss) - (share - smoothing))));
     }

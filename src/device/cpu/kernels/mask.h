@@ -22,18 +22,31 @@ ALWAYS_INLINE struct mask mask_of(const struct dropout *dropout)
                          .kept_factor = 1 / (1 - dropout->probability)};
 }
 
+typedef uint64_t vector_words __attribute__((vector_size(sizeof(vector_halves))));
+
+/* Joined in a register: a wide load has to wait for several narrow stores. */
+ALWAYS_INLINE vector_words mask_words(struct mask mask, uint64_t first_group)
+{
+    vector_words words = {0};
+#pragma GCC unroll 4
+    for (size_t word = 0; word < LANES / DROPOUT_LANES; word++) {
+        words[word] = dropout_word(mask.seed, first_group + word);
+    }
+    return words;
+}
+
 /* For the elements from `index` on, which need not start a word. */
 ALWAYS_INLINE vector mask_factors(struct mask mask, uint64_t index)
 {
     if (!mask.is_active) {
         return vector_of(1);
     }
-    uint64_t words[LANES / DROPOUT_LANES + 1];
-    for (size_t word = 0; word < LANES / DROPOUT_LANES + 1; word++) {
-        words[word] = dropout_word(mask.seed, index / DROPOUT_LANES + word);
+    vector_words words = mask_words(mask, index / DROPOUT_LANES);
+    uint64_t skipped_bits = index % DROPOUT_LANES * 16;
+    if (skipped_bits > 0) {
+        vector_words later = mask_words(mask, index / DROPOUT_LANES + 1);
+        words = words >> skipped_bits | later << (64 - skipped_bits);
     }
-    vector_halves draws;
-    memcpy(&draws, (const char *)words + index % DROPOUT_LANES * sizeof(uint16_t), sizeof draws);
-    vector_mask is_kept = __builtin_convertvector(draws, vector_mask) >= mask.threshold;
-    return vector_select(is_kept, vector_of(mask.kept_factor), vector_of(0));
+    vector_mask draws = (vector_mask)vector_bits_of_halves((vector_halves)words);
+    return vector_select(draws >= mask.threshold, vector_of(mask.kept_factor), vector_of(0));
 }

@@ -114,6 +114,11 @@ ALWAYS_INLINE void row_store(struct row row, size_t column, vector value)
     }
 }
 
+ALWAYS_INLINE void row_accumulate(struct row row, size_t column, vector term)
+{
+    row_store(row, column, row_load(row, column) + term);
+}
+
 ALWAYS_INLINE void row_store_if_present(struct row row, size_t column, vector value)
 {
     if (row.elements != NULL) {
@@ -127,6 +132,15 @@ ALWAYS_INLINE void row_prefetch_ahead(struct row row, size_t column)
 {
     uintptr_t address = (uintptr_t)row_part(row, column, 1).elements + 1024;
     __builtin_prefetch((const void *)address); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+#define LINE_FLOATS ((size_t)16) /* in a line of the cache */
+
+/* Into the second-level cache. This address too may lie past the matrix. */
+ALWAYS_INLINE void prefetch_float(const float *elements, size_t index)
+{
+    uintptr_t address = (uintptr_t)elements + index * sizeof(float);
+    __builtin_prefetch((const void *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 ALWAYS_INLINE float row_get(struct row row, size_t column)
@@ -155,7 +169,7 @@ ALWAYS_INLINE void row_copy(struct row target, struct row source)
 ALWAYS_INLINE void row_add(struct row target, struct row source)
 {
     for (size_t column = 0; column < target.width; column += LANES) {
-        row_store(target, column, row_load(target, column) + row_load(source, column));
+        row_accumulate(target, column, row_load(source, column));
     }
 }
 
@@ -167,17 +181,3 @@ ALWAYS_INLINE float row_dot(struct row left, struct row right)
     }
     return vector_sum(sum);
 }
-
-/* totals += the sum over rows of matrix[row] * factors[row], element by element. */
-struct column_sums {
-    enum element_type type;
-    size_t row_count;
-    size_t width;
-    const void *matrix;
-    const void *factors; /* NULL for ones */
-    enum element_type factor_type;
-    float *totals;
-};
-
-#define add_column_sums VARIANT(add_column_sums)
-void add_column_sums(const struct stream *stream, const struct column_sums *sums);

@@ -1,5 +1,6 @@
 /* Threads share a matrix by rows, as in layer.c. */
 #include "device/cpu/kernels/mask.h"
+#include "device/cpu/kernels/slabs.h"
 #include "device/cpu/kernels/softmax.h"
 
 static void embed_forward_row(const struct embed_forward_args *args, struct mask mask, size_t row)
@@ -111,61 +112,36 @@ static enum status layer_norm_forward(struct stream *stream,
     return STATUS_OK;
 }
 
-/* Leaves the whole of the gradient that arrives in the stream's. */
-static void join_gradients(const struct stream *stream, const struct layer_norm_backward_args *args)
-{
-    size_t width = args->width;
-#pragma omp parallel for num_threads(threads_for(stream, args->row_count * args->width))
-    for (size_t row = 0; row < args->row_count; row++) {
-        struct row residual = row_of_floats(args->stream_gradient + row * width, width);
-        struct row incoming = row_at(args->output_gradient, args->type, row * width, width);
-        if (args->is_first) {
-            row_copy(residual, incoming);
-        } else {
-            row_add(residual, incoming);
-        }
-    }
-}
-
-static void add_parameter_gradients(const struct stream *stream,
-                                    const struct layer_norm_backward_args *args)
-{
-    struct column_sums sums = {.type = ELEMENT_FP32,
-                               .row_count = args->row_count,
-                               .width = args->width,
-                               .matrix = args->stream_gradient};
-    if (args->bias_gradient != NULL) {
-        sums.totals = args->bias_gradient;
-        add_column_sums(stream, &sums);
-    }
-    if (args->weight_gradient != NULL) {
-        sums.factors = args->normalised;
-        sums.factor_type = args->type;
-        sums.totals = args->weight_gradient;
-        add_column_sums(stream, &sums);
-    }
-}
-
+/* `sums` has the gradient of the weight, and then of the bias. */
 static void layer_norm_backward_row(const struct layer_norm_backward_args *args, struct mask mask,
-                                    size_t row)
+                                    size_t row, float *sums)
 {
     size_t width = args->width;
     struct row weight = row_of_floats(args->weight, width);
+    struct row incoming = row_if_present(args->output_gradient, args->type, row * width, width);
     struct row normalised = row_at(args->normalised, args->type, row * width, width);
     struct row residual = row_of_floats(args->stream_gradient + row * width, width);
     struct row branch = row_at(args->branch_gradient, args->type, row * width, width);
     vector total = vector_of(0);
     vector products = vector_of(0);
     for (size_t column = 0; column < width; column += LANES) {
-        vector gradient = row_load(residual, column) * row_load(weight, column);
+        vector arriving = args->is_first ? vector_of(0) : row_load(residual, column);
+        if (incoming.elements != NULL) {
+            arriving += row_load(incoming, column);
+        }
+        vector value = row_load(normalised, column);
+        row_accumulate(row_of_floats(sums, width), column, arriving * value);
+        row_accumulate(row_of_floats(sums + width, width), column, arriving);
+        vector gradient = arriving * row_load(weight, column);
+        row_store(residual, column, gradient);
         total += gradient;
-        products = vector_multiply_add(gradient, row_load(normalised, column), products);
+        products = vector_multiply_add(gradient, value, products);
     }
     float mean = vector_sum(total) / (float)width;
     float overlap = vector_sum(products) / (float)width;
     float scale = args->scales[row];
     for (size_t column = 0; column < width; column += LANES) {
-        vector centred = row_load(residual, column) * row_load(weight, column) - mean;
+        vector centred = row_load(residual, column) - mean;
         vector gradient = scale * (centred - overlap * row_load(normalised, column));
         row_store(residual, column, gradient);
         row_store(branch, column, gradient * mask_factors(mask, row * width + column));
@@ -176,16 +152,19 @@ static enum status layer_norm_backward(struct stream *stream,
                                        const struct layer_norm_backward_args *args,
                                        struct error *error)
 {
-    (void)error;
-    if (args->output_gradient != NULL) {
-        join_gradients(stream, args);
-    }
-    add_parameter_gradients(stream, args);
+    size_t width = args->width;
+    TRY(slabs_check_norm(width, 2, error));
+    struct slabs slabs = slabs_plan(stream, args->row_count, 2 * width);
     struct mask mask = mask_of(&args->dropout);
-#pragma omp parallel for num_threads(threads_for(stream, args->row_count * args->width))
-    for (size_t row = 0; row < args->row_count; row++) {
-        layer_norm_backward_row(args, mask, row);
+#pragma omp parallel for num_threads(threads_for(stream, args->row_count *width))
+    for (size_t index = 0; index < slabs.count; index++) {
+        struct slab slab = slabs_start(&slabs, index);
+        for (size_t row = slab.first_row; row < slab.end_row; row++) {
+            layer_norm_backward_row(args, mask, row, slab.sums.elements);
+        }
     }
+    slabs_add_up(&slabs, 0, row_of_floats(args->weight_gradient, width));
+    slabs_add_up(&slabs, width, row_of_floats(args->bias_gradient, width));
     return STATUS_OK;
 }
 

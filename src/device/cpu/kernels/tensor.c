@@ -1,4 +1,4 @@
-#include "device/cpu/kernels/row.h"
+#include "device/cpu/kernels/slabs.h"
 #include "device/random.h"
 
 enum {

@@ -1,13 +1,10 @@
 #include "device/cpu/kernels/tile.h"
 
 enum {
-    QUAD = 4,
     LINE_BYTES = 64,
     PREFETCH_ROWS = 8,
     STRIP = 64, /* of columns that are transposed at a time */
 };
-
-typedef float quad __attribute__((vector_size(QUAD * sizeof(float))));
 
 /* `vector_count` is a constant at each call, so the loops unroll and the sums stay in registers. */
 ALWAYS_INLINE void multiply_tile(const struct tile_product *product, size_t first_row,
@@ -88,29 +85,6 @@ void block_widen(struct block block, float *target, size_t target_stride)
     }
     for (size_t row = block.height; row % TILE_ROWS != 0; row++) {
         row_clear(row_of_floats(target + row * target_stride, round_up(block.width, LANES)));
-    }
-}
-
-/* Four rows of four. Compilers turn the picking of lanes into shuffles. */
-ALWAYS_INLINE void transpose_quads(const float *source, size_t source_stride, float *target,
-                                   size_t target_stride)
-{
-    quad rows[QUAD];
-    for (size_t row = 0; row < QUAD; row++) {
-        memcpy(&rows[row], source + row * source_stride, sizeof(quad));
-    }
-    quad upper_left = {rows[0][0], rows[1][0], rows[0][1], rows[1][1]};
-    quad upper_right = {rows[0][2], rows[1][2], rows[0][3], rows[1][3]};
-    quad lower_left = {rows[2][0], rows[3][0], rows[2][1], rows[3][1]};
-    quad lower_right = {rows[2][2], rows[3][2], rows[2][3], rows[3][3]};
-    quad columns[QUAD] = {
-        {upper_left[0], upper_left[1], lower_left[0], lower_left[1]},
-        {upper_left[2], upper_left[3], lower_left[2], lower_left[3]},
-        {upper_right[0], upper_right[1], lower_right[0], lower_right[1]},
-        {upper_right[2], upper_right[3], lower_right[2], lower_right[3]},
-    };
-    for (size_t column = 0; column < QUAD; column++) {
-        memcpy(target + column * target_stride, &columns[column], sizeof(quad));
     }
 }
 

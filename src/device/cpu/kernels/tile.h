@@ -50,6 +50,33 @@ ALWAYS_INLINE struct block block_part(struct block block, size_t row, size_t col
     return (struct block){corner, block.type, block.stride, height, width};
 }
 
+#define QUAD ((size_t)4)
+
+typedef float quad __attribute__((vector_size(QUAD * sizeof(float))));
+
+/* Four rows of four. Compilers turn the picking of lanes into shuffles. */
+ALWAYS_INLINE void transpose_quads(const float *source, size_t source_stride, float *target,
+                                   size_t target_stride)
+{
+    quad rows[QUAD];
+    for (size_t row = 0; row < QUAD; row++) {
+        memcpy(&rows[row], source + row * source_stride, sizeof(quad));
+    }
+    quad upper_left = {rows[0][0], rows[1][0], rows[0][1], rows[1][1]};
+    quad upper_right = {rows[0][2], rows[1][2], rows[0][3], rows[1][3]};
+    quad lower_left = {rows[2][0], rows[3][0], rows[2][1], rows[3][1]};
+    quad lower_right = {rows[2][2], rows[3][2], rows[2][3], rows[3][3]};
+    quad columns[QUAD] = {
+        {upper_left[0], upper_left[1], lower_left[0], lower_left[1]},
+        {upper_left[2], upper_left[3], lower_left[2], lower_left[3]},
+        {upper_right[0], upper_right[1], lower_right[0], lower_right[1]},
+        {upper_right[2], upper_right[3], lower_right[2], lower_right[3]},
+    };
+    for (size_t column = 0; column < QUAD; column++) {
+        memcpy(target + column * target_stride, &columns[column], sizeof(quad));
+    }
+}
+
 #define tile_multiply VARIANT(tile_multiply)
 void tile_multiply(const struct tile_product *product);
 

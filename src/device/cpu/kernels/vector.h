@@ -150,16 +150,20 @@ ALWAYS_INLINE vector vector_sigmoid(vector x)
     return vector_select(x < 0, small, vector_of(1)) / (1 + small);
 }
 
-ALWAYS_INLINE vector vector_from_bf16(vector_halves halves)
+ALWAYS_INLINE vector_bits vector_bits_of_halves(vector_halves halves)
 {
 #if defined(__AVX512F__)
-    vector_bits bits = (vector_bits)_mm512_cvtepu16_epi32((__m256i)halves);
+    return (vector_bits)_mm512_cvtepu16_epi32((__m256i)halves);
 #elif defined(__AVX2__)
-    vector_bits bits = (vector_bits)_mm256_cvtepu16_epi32((__m128i)halves);
+    return (vector_bits)_mm256_cvtepu16_epi32((__m128i)halves);
 #else
-    vector_bits bits = __builtin_convertvector(halves, vector_bits);
+    return __builtin_convertvector(halves, vector_bits);
 #endif
-    return (vector)(bits << 16);
+}
+
+ALWAYS_INLINE vector vector_from_bf16(vector_halves halves)
+{
+    return (vector)(vector_bits_of_halves(halves) << 16);
 }
 
 /* Rounds to nearest, ties to even. A NaN is replaced first, as the carry could make it a number. */

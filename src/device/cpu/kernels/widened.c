@@ -5,6 +5,7 @@
  * read. Only the slice's depth shapes a sum, so the patches can be sized for the threads. */
 #include <omp.h>
 
+#include "device/cpu/kernels/patch.h"
 #include "device/cpu/kernels/tile.h"
 
 #define SLICE_DEPTH ((size_t)192)
@@ -112,20 +113,6 @@ static void multiply_patch(const struct job *job, struct extent patch, struct wo
     store_patch(job, patch, space);
 }
 
-/* Even patches, as large as will keep every thread busy to the end. */
-static struct extent choose_patch(const struct matmul_shape *shape, size_t thread_count)
-{
-    size_t down = divide_up(shape->rows, PATCH_ROWS);
-    size_t across = divide_up(shape->columns, PATCH_COLUMNS);
-    while (down * across < 4 * thread_count && down * across % thread_count != 0) {
-        bool is_tall = shape->rows / down > shape->columns / across;
-        down += is_tall;
-        across += !is_tall;
-    }
-    return (struct extent){.rows = round_up(divide_up(shape->rows, down), TILE_ROWS),
-                           .columns = round_up(divide_up(shape->columns, across), PANEL)};
-}
-
 void VARIANT(cpu_multiply_widened)(struct stream *stream, const struct matmul_shape *shape,
                                    const struct matmul_args *args)
 {
@@ -138,7 +125,9 @@ void VARIANT(cpu_multiply_widened)(struct stream *stream, const struct matmul_sh
         .output = {args->output, shape->output_type, .stride = matmul_output_stride(shape)},
     };
     int thread_count = threads_for(stream, shape->rows * shape->columns * shape->depth / LANES);
-    struct extent size = choose_patch(shape, (size_t)thread_count);
+    struct patch_size size =
+        patch_choose(shape, (struct patch_size){PATCH_ROWS, PATCH_COLUMNS},
+                     (struct patch_size){TILE_ROWS, PANEL}, (size_t)thread_count);
 #pragma omp parallel for collapse(2) schedule(dynamic) num_threads(thread_count)
     for (size_t row = 0; row < shape->rows; row += size.rows) {
         for (size_t column = 0; column < shape->columns; column += size.columns) {
