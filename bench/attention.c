@@ -2,7 +2,10 @@
  * sample, as training does, and under one causal mask over the whole row, as a framework does that
  * packs without telling its attention. Both use the same kernels, with Qwen3-1.7B's heads in bf16.
  *
- * The second is not only slower: it lets each sample see the ones before it. */
+ * The second is not only slower: it lets each sample see the ones before it.
+ *
+ * `attention cpu|cuda TOKENS LENGTH SPREAD SECONDS` is for bench/run. It repeats both passes over
+ * one row, packed as pack_row says, for at least that long, and prints their rate as JSON. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,16 +25,27 @@
 
 enum {
     MOST_RUNS = 11,
+    GPU_REPEATS = 100, /* between waits for the device, in a sustained run */
+    LONGEST_ROW = 1 << 20,
 };
 
 struct sizes {
     size_t row_lengths[3];
     size_t sample_lengths[3];
     size_t runs; /* the first only warms up */
+    size_t repeats;
 };
 
-static const struct sizes gpu_sizes = {{2048, 8192, 32768}, {128, 512, 2048}, MOST_RUNS};
-static const struct sizes cpu_sizes = {{128, 256, 512}, {16, 64, 256}, 3};
+struct sustained {
+    size_t row_length;
+    size_t sample_length;
+    double spread;
+    double least_s;
+};
+
+static const struct sizes gpu_sizes = {
+    {2048, 8192, 32768}, {128, 512, 2048}, MOST_RUNS, GPU_REPEATS};
+static const struct sizes cpu_sizes = {{128, 256, 512}, {16, 64, 256}, 3, 1};
 
 enum buffer {
     PROJECTED,
@@ -59,9 +73,8 @@ struct timing {
     double pairs; /* of a query and a key that it sees */
 };
 
-static enum status create_buffers(struct bench *bench, struct error *error)
+static enum status create_buffers(struct bench *bench, size_t rows, struct error *error)
 {
-    size_t rows = bench->sizes.row_lengths[COUNT_OF(bench->sizes.row_lengths) - 1];
     const struct initialise_args contents[BUFFER_COUNT] = {
         [PROJECTED] = {.type = ELEMENT_BF16, .count = rows * FUSED_WIDTH},
         [PROJECTED_GRADIENT] = {.type = ELEMENT_BF16, .count = rows * FUSED_WIDTH},
@@ -97,7 +110,7 @@ static enum status bench_open(struct bench *bench, const char *backend_name, str
         TRY(backend->runtime->event_create(bench->device, &bench->events[index], error));
     }
     bench->sizes = string_equal(backend->kind, "cpu") ? cpu_sizes : gpu_sizes;
-    return create_buffers(bench, error);
+    return STATUS_OK;
 }
 
 static void bench_close(struct bench *bench)
@@ -171,39 +184,56 @@ static enum status time_once(struct bench *bench, const struct attention_backwar
     return runtime->event_elapsed(bench->events[1], bench->events[2], backward_s, error);
 }
 
-/* Of the row that is packed. */
+/* These three are of the row that is packed. */
+static enum status upload_row(struct bench *bench, size_t sequence_count,
+                              struct attention_backward_args *args, struct error *error)
+{
+    const int32_t *offsets = bench->offsets;
+    struct copy_args upload = {bench->buffers[OFFSETS], offsets,
+                               (sequence_count + 1) * sizeof *offsets};
+    *args = arguments_for(bench, (size_t)offsets[sequence_count], sequence_count);
+    return bench->device->runtime.copy(bench->stream, &upload, error);
+}
+
+static double count_pairs(const struct bench *bench, size_t sequence_count)
+{
+    double pairs = 0;
+    for (size_t sequence = 0; sequence < sequence_count; sequence++) {
+        double length = bench->offsets[sequence + 1] - bench->offsets[sequence];
+        pairs += length * (length + 1) / 2;
+    }
+    return pairs;
+}
+
 static enum status time_row(struct bench *bench, size_t sequence_count, struct timing *timing,
                             struct error *error)
 {
-    const int32_t *offsets = bench->offsets;
-    struct attention_backward_args args =
-        arguments_for(bench, (size_t)offsets[sequence_count], sequence_count);
-    struct copy_args upload = {bench->buffers[OFFSETS], offsets,
-                               (sequence_count + 1) * sizeof *offsets};
+    struct attention_backward_args args;
     double forward_s[MOST_RUNS];
     double backward_s[MOST_RUNS];
     size_t runs = bench->sizes.runs;
-    TRY(bench->device->runtime.copy(bench->stream, &upload, error));
+    TRY(upload_row(bench, sequence_count, &args, error));
     for (size_t run = 0; run < runs; run++) {
         TRY(time_once(bench, &args, &forward_s[run], &backward_s[run], error));
     }
     *timing = (struct timing){statistics_summarize(forward_s + 1, runs - 1).median,
-                              statistics_summarize(backward_s + 1, runs - 1).median, 0};
-    for (size_t sequence = 0; sequence < sequence_count; sequence++) {
-        double length = offsets[sequence + 1] - offsets[sequence];
-        timing->pairs += length * (length + 1) / 2;
-    }
+                              statistics_summarize(backward_s + 1, runs - 1).median,
+                              count_pairs(bench, sequence_count)};
     return STATUS_OK;
 }
 
 /* The backward pass counts as 2.5 forward ones. */
+static double tflops_of(double pairs, double both_s)
+{
+    return 1e-12 * 3.5 * 4 * pairs * QUERY_WIDTH / both_s;
+}
+
 static void print_line(size_t row_length, const char *samples, const struct timing *timing,
                        const struct timing *whole)
 {
     double both_s = timing->forward_s + timing->backward_s;
     printf("%6zu  %-24s %10.3f %11.3f %8.3g %8.2fx %11.2fx\n", row_length, samples,
-           1e3 * timing->forward_s, 1e3 * timing->backward_s,
-           1e-12 * 3.5 * 4 * timing->pairs * QUERY_WIDTH / both_s,
+           1e3 * timing->forward_s, 1e3 * timing->backward_s, tflops_of(timing->pairs, both_s),
            (whole->forward_s + whole->backward_s) / both_s, whole->pairs / timing->pairs);
 }
 
@@ -228,9 +258,10 @@ static enum status compare_in_row(struct bench *bench, size_t row_length, struct
     return STATUS_OK;
 }
 
-static enum status run(struct bench *bench, const char *backend_name, struct error *error)
+static enum status compare(struct bench *bench, struct error *error)
 {
-    TRY(bench_open(bench, backend_name, error));
+    size_t longest = bench->sizes.row_lengths[COUNT_OF(bench->sizes.row_lengths) - 1];
+    TRY(create_buffers(bench, longest, error));
     printf("%s: medians of %zu runs; the speed-up is of both passes, over one causal mask\n",
            bench->device->facts.name, bench->sizes.runs - 1);
     printf("%6s  %-24s %10s %11s %8s %9s %12s\n", "Row", "Samples", "Forward ms", "Backward ms",
@@ -241,15 +272,74 @@ static enum status run(struct bench *bench, const char *backend_name, struct err
     return STATUS_OK;
 }
 
+static enum status time_repeats(struct bench *bench, const struct attention_backward_args *args,
+                                double *seconds, struct error *error)
+{
+    const struct runtime_ops *runtime = &bench->device->runtime;
+    const struct attention_ops *attention = bench->device->backend->attention;
+    TRY(runtime->event_record(bench->stream, bench->events[0], error));
+    for (size_t repeat = 0; repeat < bench->sizes.repeats; repeat++) {
+        TRY(attention->forward(bench->stream, &args->forward, error));
+        TRY(attention->backward(bench->stream, args, error));
+    }
+    TRY(runtime->event_record(bench->stream, bench->events[1], error));
+    return runtime->event_elapsed(bench->events[0], bench->events[1], seconds, error);
+}
+
+static enum status sustain(struct bench *bench, const struct sustained *work, struct error *error)
+{
+    TRY(create_buffers(bench, work->row_length, error));
+    size_t count = pack_row(bench->offsets, work->row_length, work->sample_length, work->spread);
+    struct attention_backward_args args;
+    double seconds = 0;
+    TRY(upload_row(bench, count, &args, error));
+    TRY(time_repeats(bench, &args, &seconds, error)); /* only warms up */
+    double timed_s = 0;
+    double pairs = 0;
+    do {
+        TRY(time_repeats(bench, &args, &seconds, error));
+        timed_s += seconds;
+        pairs += (double)bench->sizes.repeats * count_pairs(bench, count);
+    } while (timed_s < work->least_s);
+    printf("{\"samples\": %zu, \"timed_s\": %g, \"tflops\": %g}\n", count, timed_s,
+           tflops_of(pairs, timed_s));
+    return STATUS_OK;
+}
+
+static bool read_number(const char *text, double least, double most, double *number)
+{
+    char *end = NULL;
+    *number = strtod(text, &end);
+    return end != text && *end == '\0' && *number >= least && *number <= most;
+}
+
+static bool read_sustained(char **words, struct sustained *work)
+{
+    double tokens = 0;
+    double length = 0;
+    bool is_valid = read_number(words[0], 1, LONGEST_ROW, &tokens) &&
+                    read_number(words[1], 1, tokens, &length) &&
+                    read_number(words[2], 0, 2, &work->spread) &&
+                    read_number(words[3], 0, INFINITY, &work->least_s);
+    work->row_length = is_valid ? (size_t)tokens : 0;
+    work->sample_length = is_valid ? (size_t)length : 0;
+    return is_valid;
+}
+
 int main(int argument_count, char **arguments)
 {
-    if (argument_count != 2) {
-        fprintf(stderr, "usage: attention cpu|cuda\n");
+    struct sustained work = {0};
+    bool sustains = argument_count == 6 && read_sustained(arguments + 2, &work);
+    if (argument_count != 2 && !sustains) {
+        fprintf(stderr, "usage: attention cpu|cuda [TOKENS LENGTH SPREAD SECONDS]\n");
         return EXIT_FAILURE;
     }
     struct bench bench = {0};
     struct error error;
-    enum status status = run(&bench, arguments[1], &error);
+    enum status status = bench_open(&bench, arguments[1], &error);
+    if (status == STATUS_OK) {
+        status = sustains ? sustain(&bench, &work, &error) : compare(&bench, &error);
+    }
     if (status != STATUS_OK) {
         fprintf(stderr, "attention: %s\n", error.message);
     }

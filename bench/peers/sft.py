@@ -8,7 +8,7 @@ import argparse
 
 import torch
 import torch.nn.functional as F
-from common import DEVICE, median_seconds, report
+from common import DEVICE, add_timing_options, keep_freed_memory, report, rounds
 from transformers import AutoModelForCausalLM, LlamaConfig, Qwen2Config, Qwen3Config
 
 
@@ -46,6 +46,16 @@ MODELS = {
         num_key_value_heads=3,
         tie_word_embeddings=True,
     ),
+    "tiny": lambda: Qwen3Config(
+        vocab_size=1024,
+        hidden_size=128,
+        intermediate_size=384,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        head_dim=32,
+        tie_word_embeddings=True,
+    ),
 }
 
 
@@ -55,9 +65,11 @@ def main() -> None:
     parser.add_argument("--mode", choices=("eager", "compiled"), default="eager")
     parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--length", type=int, default=2048)
-    parser.add_argument("--steps", type=int, default=12)
     parser.add_argument("--fp32", action="store_true", help="no autocast")
+    add_timing_options(parser, steps=12)
     args = parser.parse_args()
+    if DEVICE == "cpu":
+        keep_freed_memory()
 
     config = MODELS[args.model]()
     with torch.device(DEVICE):
@@ -81,16 +93,13 @@ def main() -> None:
             hidden = model.model(input_ids=tokens[:, :-1], use_cache=False).last_hidden_state
             loss = head_loss(hidden, tokens[:, 1:])
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         optimizer.step()
         optimizer.zero_grad()
 
-    seconds = median_seconds(step, 3, args.steps)
-    report(
-        **vars(args),
-        step_ms=round(seconds * 1e3, 1),
-        tokens_per_s=round(args.batch * args.length / seconds),
-    )
+    for timing in rounds(step, args):
+        rate = 1e3 * args.batch * args.length / timing["step_ms"]
+        report(**vars(args), **timing, tokens_per_s=rate)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import argparse
 
 import torch
 import torch.nn.functional as F
-from common import DEVICE, median_seconds, report
+from common import DEVICE, add_timing_options, keep_freed_memory, median_seconds, report, rounds
 from torch import nn
 
 VOCAB, WIDTH, HEADS, FFN, LAYERS, DROPOUT = 32768, 512, 8, 2048, 6, 0.3
@@ -57,17 +57,23 @@ def main() -> None:
     parser.add_argument("--precision", choices=("fp32", "tf32", "bf16"), default="bf16")
     parser.add_argument("--max-tokens", type=int, default=2560)
     parser.add_argument("--length", type=int, default=32)
-    parser.add_argument("--steps", type=int, default=30)
+    parser.add_argument("--layers", type=int, default=LAYERS, help="on each side")
+    parser.add_argument("--vocab", type=int, default=VOCAB)
+    add_timing_options(parser, steps=30)
     args = parser.parse_args()
+    if DEVICE == "cpu":
+        keep_freed_memory()
     torch.backends.cuda.matmul.allow_tf32 = args.precision == "tf32"
     graphed = args.mode == "compiled" and DEVICE == "cuda"
 
     with torch.device(DEVICE):
-        source_embed, target_embed = nn.Embedding(VOCAB, WIDTH), nn.Embedding(VOCAB, WIDTH)
-        encoder, decoder = (nn.ModuleList(Layer(d) for _ in range(LAYERS)) for d in (False, True))
+        source_embed, target_embed = (nn.Embedding(args.vocab, WIDTH) for _ in range(2))
+        encoder, decoder = (
+            nn.ModuleList(Layer(d) for _ in range(args.layers)) for d in (False, True)
+        )
         positions = torch.randn(args.length, WIDTH)
         source, previous, target = torch.randint(
-            VOCAB, (3, args.max_tokens // args.length, args.length)
+            args.vocab, (3, args.max_tokens // args.length, args.length)
         )
     for table in (source_embed, target_embed):
         nn.init.normal_(table.weight, std=WIDTH**-0.5)
@@ -111,10 +117,8 @@ def main() -> None:
             step()
         step = graph.replay
 
-    seconds = median_seconds(step, 3, args.steps)
-    report(
-        **vars(args), step_ms=round(seconds * 1e3, 2), tokens_per_s=round(target.numel() / seconds)
-    )
+    for timing in rounds(step, args):
+        report(**vars(args), **timing, tokens_per_s=1e3 * target.numel() / timing["step_ms"])
 
 
 if __name__ == "__main__":
