@@ -37,7 +37,7 @@ def run_trials(name: str, arguments: argparse.Namespace) -> bool:
     kills, fills = ([tally.get((kind, call), 0) for call in CALLS] for kind in ("kill", "full"))
     print_row(name, (tally.get("moments", 0), sum(kills), *kills, sum(fills), len(faults)))
     for trial, account in faults[:3]:
-        print(trial, account, sep="\n", file=sys.stderr)
+        print(trial, account[:2000], sep="\n", file=sys.stderr)
     return not faults
 
 

@@ -30,6 +30,9 @@ class MomentsTest(FaultTest):
     def test_campaign_while_a_step_writes(self):
         self.assert_survives("campaign", 1, 0, aim=r"write run/window/")
 
+    def test_campaign_between_a_replays_result_and_its_seal(self):
+        self.assert_survives("campaign", 1, 0, aim=r"write .*/canary/.*/replay/report.html")
+
     def test_accept(self):
         self.assert_survives("accept", aim="journal")
 

@@ -10,7 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/durable.h"
 #include "base/memory.h"
+#include "result/checksums.h"
 #include "result/run_folder.h"
 #include "trace/campaign/child.h"
 #include "train/stop.h"
@@ -151,12 +153,13 @@ void step_add_input(struct step *step, const struct steps *steps, const char *fl
     steps_digest_path(steps, path, step->digester);
 }
 
-/* NULL unless the folder holds a whole result that reached a verdict. */
+/* NULL unless the folder holds a whole, sealed result that reached a verdict. */
 static struct record *read_result(const char *folder)
 {
     struct stored_run run;
     struct error ignored;
-    if (stored_run_open(folder, &run, &ignored) != STATUS_OK) {
+    if (!file_exists(path_join(folder, CHECKSUMS_FILE).text) ||
+        stored_run_open(folder, &run, &ignored) != STATUS_OK) {
         return NULL;
     }
     bool is_whole = !run.is_altered && !run.is_rebuilt && run.record->verdict != VERDICT_INCOMPLETE;
@@ -173,6 +176,7 @@ static struct record *read_result(const char *folder)
 /* A step that was killed before it had written anything of use leaves nothing. */
 static enum status set_aside(const char *folder, struct error *error)
 {
+    durable_tidy(folder);
     rmdir(folder); /* fails unless it is empty */
     struct path aside;
     int number = 0;
