@@ -41,7 +41,7 @@ struct http_client {
     struct bufferevent *channel;          /* referenced, so it outlasts its connection */
     struct evhttp_connection *connection; /* NULL until it is met */
     struct event *alarm;                  /* first to meet it, and then to refuse it */
-    const struct refusal *refusal;
+    const struct refusal *refusal;        /* NULL unless it is about to be refused */
     struct evbuffer_cb_entry *counter;
     size_t held_bytes;
     bool is_taken;
@@ -61,6 +61,7 @@ static void end_arrival(struct http_client *client)
 {
     client->clients->held_bytes -= client->held_bytes;
     client->held_bytes = 0;
+    client->refusal = NULL;
     event_del(client->alarm);
 }
 
@@ -80,20 +81,21 @@ static void on_closed(struct evhttp_connection *connection, void *context)
     forget(context);
 }
 
-/* Not at once, since evhttp may be in the middle of the connection. */
+/* Not at once, since evhttp may be in the middle of the connection. Its bytes stop counting now, so
+ * that no other client is refused for them meanwhile. */
 static void refuse_soon(struct http_client *client, const struct refusal *refusal)
 {
+    end_arrival(client);
     client->refusal = refusal;
     event_active(client->alarm, EV_TIMEOUT, 0);
 }
 
-static void refuse(struct http_client *client)
+static void refuse(struct http_client *client, const struct refusal *refusal)
 {
     if (!client->is_taken) {
         char *reply = string_format("HTTP/1.1 %s\r\nConnection: close\r\nContent-Type: text/plain"
                                     "\r\nContent-Length: %zu\r\n\r\n%s",
-                                    client->refusal->status, strlen(client->refusal->reason),
-                                    client->refusal->reason);
+                                    refusal->status, strlen(refusal->reason), refusal->reason);
         send(bufferevent_getfd(client->channel), reply, strlen(reply), MSG_DONTWAIT | MSG_NOSIGNAL);
         free(reply);
     }
@@ -107,7 +109,6 @@ static void count_arrival(struct http_client *client, size_t added_bytes, size_t
     size_t body_bytes = clients->settings->most_body_bytes;
     if (client->held_bytes == 0 && !client->is_taken) {
         struct timeval wait = timeval_of(SILENCES_A_REQUEST * clients->settings->silence_s);
-        client->refusal = &too_slow;
         event_add(client->alarm, &wait);
     }
     size_t held_bytes = client->held_bytes + added_bytes;
@@ -126,8 +127,9 @@ static void count_arrival(struct http_client *client, size_t added_bytes, size_t
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
 {
     (void)input;
-    if (change->n_added > 0) {
-        count_arrival(context, change->n_added, change->orig_size);
+    struct http_client *client = context;
+    if (change->n_added > 0 && client->refusal == NULL) {
+        count_arrival(client, change->n_added, change->orig_size);
     }
 }
 
@@ -149,8 +151,7 @@ static void meet(struct http_client *client)
     client->connection = connection;
     evhttp_connection_set_closecb(connection, on_closed, client);
     if (++clients->count > clients->settings->most_connections) {
-        client->refusal = &too_many;
-        refuse(client);
+        refuse(client, &too_many);
     }
 }
 
@@ -162,7 +163,7 @@ static void on_alarm(evutil_socket_t descriptor, short kinds, void *context)
     if (client->connection == NULL) {
         meet(client);
     } else {
-        refuse(client);
+        refuse(client, client->refusal != NULL ? client->refusal : &too_slow);
     }
 }
 
