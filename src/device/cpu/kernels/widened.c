@@ -126,7 +126,8 @@ void VARIANT(cpu_multiply_widened)(struct stream *stream, const struct matmul_sh
     };
     int thread_count = threads_for(stream, shape->rows * shape->columns * shape->depth / LANES);
     struct patch_size size =
-        patch_choose(shape, (struct patch_size){PATCH_ROWS, PATCH_COLUMNS},
+        patch_choose((struct patch_size){shape->rows, shape->columns},
+                     (struct patch_size){PATCH_ROWS, PATCH_COLUMNS},
                      (struct patch_size){TILE_ROWS, PANEL}, (size_t)thread_count);
 #pragma omp parallel for collapse(2) schedule(dynamic) num_threads(thread_count)
     for (size_t row = 0; row < shape->rows; row += size.rows) {
