@@ -1,8 +1,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "cli/command.h"
-#include "result/judge.h"
+#include "cli/judged_run.h"
 #include "tasks/translate/bleu_report.h"
 #include "tasks/translate/lines.h"
 
@@ -83,9 +82,9 @@ static void score(const struct settings *settings, const struct strings *files,
     note_suspect_text(&files[0], bleu.tokenizer, record);
 }
 
-static enum status measure(struct invocation *invocation, const struct spec *spec,
-                           const struct run_folder *folder, struct error *error)
+static enum status measure(struct invocation *invocation, const char *folder, struct error *error)
 {
+    (void)folder;
     const struct strings *paths = &invocation->parsed.operands;
     struct strings *files = memory_allocate(paths->count, sizeof *files);
     enum status status = read_files(paths, files, invocation->record, error);
@@ -96,26 +95,13 @@ static enum status measure(struct invocation *invocation, const struct spec *spe
         strings_destroy(&files[index]);
     }
     free(files);
-    TRY(status);
-    TRY(spec_store(spec, folder->path.text, invocation->record, error));
-    record_judge(invocation->record, spec, folder->path.text);
-    return invocation_finish(invocation, folder, error);
+    return status;
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
 {
     const struct settings *settings = invocation->settings;
-    struct spec *spec = NULL;
-    struct run_folder folder = {.lock = -1};
-    TRY(invocation_describe(invocation, error));
-    TRY(spec_load(settings->spec, &spec, error));
-    enum status status = run_folder_draft(invocation->output.out, "mt-bleu", &folder, error);
-    if (status == STATUS_OK) {
-        status = measure(invocation, spec, &folder, error);
-    }
-    run_folder_release(&folder);
-    spec_destroy(spec);
-    return status;
+    return judged_run(invocation, (struct judged_run){"mt-bleu", settings->spec, measure}, error);
 }
 
 const struct command mt_bleu_command = {

@@ -1,5 +1,4 @@
-#include "base/clock.h"
-#include "cli/command.h"
+#include "cli/judged_run.h"
 #include "tasks/wordle/solver.h"
 #include "tasks/wordle/tournament.h"
 #include "tasks/wordle/vocabulary.h"
@@ -41,11 +40,10 @@ static enum status play(void *player, struct episode *episodes, size_t count,
     return onlooker.look(onlooker.context, count, count, error);
 }
 
-static enum status write_data(struct invocation *invocation, const struct spec *spec,
-                              const struct run_folder *folder, struct error *error)
+static enum status write_data(struct invocation *invocation, const char *folder,
+                              struct error *error)
 {
     const struct settings *settings = invocation->settings;
-    double started_s = clock_now_s();
     struct solver solver = {.settings = settings};
     struct progress progress = progress_start();
     struct tournament tournament = {
@@ -53,31 +51,21 @@ static enum status write_data(struct invocation *invocation, const struct spec *
         &solver};
     enum status status = words_read(settings->words, settings->seed, &solver.words, error);
     if (status == STATUS_OK) {
-        status = tournament_run(&tournament, folder->path.text, invocation->record, error);
+        status = tournament_run(&tournament, folder, invocation->record, error);
     }
     words_destroy(&solver.words);
     TRY(status);
-    TRY(wordle_write_tokenizer(path_join(folder->path.text, TOKENIZER_FOLDER).text, error));
-    return invocation_conclude(invocation, spec, folder, started_s, error);
+    return wordle_write_tokenizer(path_join(folder, TOKENIZER_FOLDER).text, error);
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
 {
     const struct settings *settings = invocation->settings;
-    struct spec *spec = NULL;
-    struct run_folder folder = {.lock = -1};
     if (settings->game_count == 0) {
         return FAIL(error, STATUS_BAD_INPUT, "--games must be above 0");
     }
-    TRY(invocation_describe(invocation, error));
-    TRY(spec_load(NULL, &spec, error));
-    enum status status = run_folder_claim(invocation->output.out, "wordle-data", &folder, error);
-    if (status == STATUS_OK) {
-        status = write_data(invocation, spec, &folder, error);
-    }
-    run_folder_release(&folder);
-    spec_destroy(spec);
-    return status;
+    return judged_run_in_place(invocation, (struct judged_run){"wordle-data", NULL, write_data},
+                               error);
 }
 
 const struct command wordle_data_command = {

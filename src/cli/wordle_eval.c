@@ -1,7 +1,6 @@
 #include <stdlib.h>
 
-#include "base/clock.h"
-#include "cli/command.h"
+#include "cli/judged_run.h"
 #include "tasks/inference.h"
 #include "tasks/rl/remote.h"
 #include "tasks/wordle/tournament.h"
@@ -164,24 +163,20 @@ static enum status play(struct evaluation *evaluation, const char *folder, struc
     return tournament_run(&evaluation->tournament, folder, evaluation->record, error);
 }
 
-static enum status evaluate(struct invocation *invocation, const struct spec *spec,
-                            const struct run_folder *folder, struct error *error)
+static enum status evaluate(struct invocation *invocation, const char *folder, struct error *error)
 {
     const struct settings *settings = invocation->settings;
-    double started_s = clock_now_s();
     struct evaluation evaluation = {
         .settings = settings, .record = invocation->record, .progress = progress_start()};
     evaluation.inference.settings = &settings->inference;
     evaluation.inference.progress = &evaluation.progress;
-    enum status status = play(&evaluation, folder->path.text, error);
+    enum status status = play(&evaluation, folder, error);
     progress_clear(&evaluation.progress);
     inference_destroy(&evaluation.inference);
     environment_destroy(evaluation.environment);
     words_destroy(&evaluation.words);
     text_destroy(&evaluation.served_name);
-    TRY(status);
-    TRY(spec_store(spec, folder->path.text, invocation->record, error));
-    return invocation_conclude(invocation, spec, folder, started_s, error);
+    return status;
 }
 
 static enum status check(const struct settings *settings, struct error *error)
@@ -210,18 +205,9 @@ static enum status check(const struct settings *settings, struct error *error)
 static enum status run(struct invocation *invocation, struct error *error)
 {
     const struct settings *settings = invocation->settings;
-    struct spec *spec = NULL;
-    struct run_folder folder = {.lock = -1};
     TRY(check(settings, error));
-    TRY(invocation_describe(invocation, error));
-    TRY(spec_load(settings->spec, &spec, error));
-    enum status status = run_folder_claim(invocation->output.out, "wordle-eval", &folder, error);
-    if (status == STATUS_OK) {
-        status = evaluate(invocation, spec, &folder, error);
-    }
-    run_folder_release(&folder);
-    spec_destroy(spec);
-    return status;
+    return judged_run_in_place(invocation,
+                               (struct judged_run){"wordle-eval", settings->spec, evaluate}, error);
 }
 
 const struct command wordle_eval_command = {
