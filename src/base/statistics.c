@@ -15,6 +15,11 @@ static int compare_numbers(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
+void statistics_sort(double *samples, size_t count)
+{
+    qsort(samples, count, sizeof *samples, compare_numbers);
+}
+
 struct summary statistics_summarize(const double *samples, size_t count)
 {
     struct summary summary = {NAN, NAN, NAN};
@@ -28,7 +33,7 @@ struct summary statistics_summarize(const double *samples, size_t count)
     }
     double *sorted =
         memcpy(memory_allocate(count, sizeof *sorted), samples, count * sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, compare_numbers);
+    statistics_sort(sorted, count);
     summary.minimum = sorted[0];
     summary.median = (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
     summary.maximum = sorted[count - 1];

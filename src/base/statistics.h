@@ -11,6 +11,9 @@ struct summary {
 
 struct summary statistics_summarize(const double *samples, size_t count);
 
+/* Into ascending order. None may be NaN. */
+void statistics_sort(double *samples, size_t count);
+
 /* Trials that need not be independent of each other, such as the turns of one game. */
 struct trial_cluster {
     double sum;

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/digest.h"
 #include "report/publish.h"
 #include "report/terminal.h"
 #include "result/judge.h"
@@ -26,9 +25,7 @@ enum status invocation_describe(struct invocation *invocation, struct error *err
     record->started = pool_copy(&record->pool, clock_timestamp().iso);
     const char *config_path = invocation->parsed.config_path;
     if (config_path != NULL) {
-        struct digest digest;
-        TRY(digest_file(config_path, &digest, error));
-        record_add_input(record, &(struct input){config_path, digest.hex});
+        TRY(record_add_file(record, config_path, error));
     }
     return STATUS_OK;
 }

@@ -113,10 +113,7 @@ static enum status note_source(const struct stored_run *run, struct record *reco
                                struct error *error)
 {
     struct path path = path_join(run->folder.text, run->is_rebuilt ? JOURNAL_FILE : RESULT_FILE);
-    struct digest digest;
-    TRY(digest_file(path.text, &digest, error));
-    record_add_input(record, &(struct input){path.text, digest.hex});
-    return STATUS_OK;
+    return record_add_file(record, path.text, error);
 }
 
 /* The gates of `diff` and `verify` come from no spec, so judging again would only lose them. */

@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 
-#include "base/digest.h"
 #include "base/yaml.h"
 #include "result/journal.h"
 #include "result/run_folder.h"
@@ -18,14 +17,6 @@ enum state {
 
 static const char *const state_names[] = {"same", "different", "unknown"};
 
-static enum status add_input(struct record *result, const char *path, struct error *error)
-{
-    struct digest digest;
-    TRY(digest_file(path, &digest, error));
-    record_add_input(result, &(struct input){path, digest.hex});
-    return STATUS_OK;
-}
-
 static enum status open_reference(const char *path, struct record *result, struct diff_side *side,
                                   struct error *error)
 {
@@ -40,7 +31,7 @@ static enum status open_reference(const char *path, struct record *result, struc
     TRY(environment_check_reference(path, mapping, error));
     side->name = pool_copy(&result->pool, path_name(path));
     side->census = census_of_reference(mapping, side->name);
-    return add_input(result, path, error);
+    return record_add_file(result, path, error);
 }
 
 static enum status open_run(const char *path, struct record *result, struct diff_side *side,
@@ -56,7 +47,7 @@ static enum status open_run(const char *path, struct record *result, struct diff
     side->name = pool_copy(&result->pool, path_name(run.folder.text));
     side->census = census_of_record(run.record);
     const char *source = run.is_rebuilt ? JOURNAL_FILE : RESULT_FILE;
-    return add_input(result, path_join(run.folder.text, source).text, error);
+    return record_add_file(result, path_join(run.folder.text, source).text, error);
 }
 
 enum status diff_side_open(const char *path, struct record *result, struct diff_side *side,

@@ -203,9 +203,7 @@ static void add_differences(struct record *record, const char *name, const struc
 static enum status verify_bundle(const char *path, struct record *record,
                                  struct differences *differences, struct error *error)
 {
-    struct digest digest;
-    TRY(digest_file(path, &digest, error));
-    record_add_input(record, &(struct input){path, digest.hex});
+    TRY(record_add_file(record, path, error));
     struct stat information = {0};
     stat(path, &information);
     struct contents contents = {.bytes_left =

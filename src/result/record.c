@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/digest.h"
 #include "base/memory.h"
 #include "result/fields.h"
 
@@ -50,6 +51,14 @@ void record_add_input(struct record *record, const struct input *input)
     struct input copy = *input;
     fields_adopt(input_fields, &copy, &record->pool);
     APPEND(record->inputs, record->input_count, copy);
+}
+
+enum status record_add_file(struct record *record, const char *path, struct error *error)
+{
+    struct digest digest;
+    TRY(digest_file(path, &digest, error));
+    record_add_input(record, &(struct input){path, digest.hex});
+    return STATUS_OK;
 }
 
 void record_add_member(struct record *record, const struct member *member)

@@ -177,6 +177,9 @@ extern const char *const table_kind_names[];
 struct record *record_create(void);
 void record_destroy(struct record *record);
 
+/* Reads a file for its digest, and adds it as an input. */
+enum status record_add_file(struct record *record, const char *path, struct error *error);
+
 void record_add_input(struct record *record, const struct input *input);
 void record_add_member(struct record *record, const struct member *member);
 void record_add_subject(struct record *record, const struct subject *subject);

@@ -103,14 +103,6 @@ static void describe_corpus(struct sft *sft, struct record *record, const char *
     }
 }
 
-static enum status add_input(struct record *record, const char *path, struct error *error)
-{
-    struct digest digest;
-    TRY(digest_file(path, &digest, error));
-    record_add_input(record, &(struct input){path, digest.hex});
-    return STATUS_OK;
-}
-
 static enum status describe_encoder(struct sft *sft, struct record *record, struct error *error)
 {
     const struct encoder_source *source = &sft->projector.encoder;
@@ -128,7 +120,7 @@ static enum status describe_encoder(struct sft *sft, struct record *record, stru
              path_format("The encoder %s is a preset, with random weights.", source->name.text));
         return STATUS_OK;
     }
-    return add_input(record, path_join(sft->settings->encoder, CONFIG_FILE).text, error);
+    return record_add_file(record, path_join(sft->settings->encoder, CONFIG_FILE).text, error);
 }
 
 static enum status describe_model(struct sft *sft, struct record *record, struct error *error)
@@ -153,12 +145,12 @@ static enum status describe_model(struct sft *sft, struct record *record, struct
                          sft->config.most_positions));
     }
     if (settings->chat_template != NULL) {
-        TRY(add_input(record, settings->chat_template, error));
+        TRY(record_add_file(record, settings->chat_template, error));
     }
     if (settings->model == NULL) {
         return STATUS_OK;
     }
-    return add_input(record, path_join(sft->model.folder.text, CONFIG_FILE).text, error);
+    return record_add_file(record, path_join(sft->model.folder.text, CONFIG_FILE).text, error);
 }
 
 static void describe_plan(struct sft *sft, struct record *record)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/statistics.h"
 
 enum {
     DROPPED_BITS = 23 - 9,
@@ -22,13 +23,6 @@ struct token_gaps {
     uint64_t buckets[BUCKET_COUNT];
 };
 
-static int compare_values(const void *left, const void *right)
-{
-    double first = *(const double *)left;
-    double second = *(const double *)right;
-    return (first > second) - (first < second);
-}
-
 struct sorted_values values_sort(double *items, size_t count)
 {
     struct sorted_values values = {items, 0};
@@ -37,7 +31,7 @@ struct sorted_values values_sort(double *items, size_t count)
             items[values.count++] = items[index];
         }
     }
-    qsort(items, values.count, sizeof *items, compare_values);
+    statistics_sort(items, values.count);
     return values;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/append.h"
 #include "base/memory.h"
+#include "base/statistics.h"
 #include "comm/rounds.h"
 
 #define PAIR_TABLE_FILE "pairs.csv"
@@ -74,13 +75,6 @@ void tournament_score(struct tournament *tournament, struct match *match, enum p
     extend_table(tournament->fabric->crew, &row);
 }
 
-static int compare_values(const void *left, const void *right)
-{
-    double first = *(const double *)left;
-    double second = *(const double *)right;
-    return (first > second) - (first < second);
-}
-
 /* From the upper quartile: among four hosts, one slow host already drags the median down. */
 static double doubtful_below(const struct tournament *tournament)
 {
@@ -91,7 +85,7 @@ static double doubtful_below(const struct tournament *tournament)
             values[count++] = tournament->matches[index].value;
         }
     }
-    qsort(values, count, sizeof *values, compare_values);
+    statistics_sort(values, count);
     double quartile = count > 0 ? values[3 * count / 4] : NAN;
     free(values);
     return quartile * tournament->fabric->spec->fabric.slow_below / 100;

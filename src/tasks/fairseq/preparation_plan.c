@@ -2,7 +2,6 @@
 #include <omp.h>
 #include <string.h>
 
-#include "base/digest.h"
 #include "base/memory.h"
 #include "base/number.h"
 #include "tasks/fairseq/preparation.h"
@@ -196,15 +195,6 @@ static enum status find_splits(struct preparation *preparation, struct error *er
     return STATUS_OK;
 }
 
-static enum status record_input(struct preparation *preparation, const char *path,
-                                struct error *error)
-{
-    struct digest digest;
-    TRY(digest_file(path, &digest, error));
-    record_add_input(preparation->record, &(struct input){path, digest.hex});
-    return STATUS_OK;
-}
-
 static enum status load_given_files(struct preparation *preparation, struct error *error)
 {
     const struct prepare_settings *settings = preparation->settings;
@@ -217,11 +207,11 @@ static enum status load_given_files(struct preparation *preparation, struct erro
         if (settings->joins_dictionaries) {
             preparation->dictionaries[1 - side] = preparation->dictionaries[side];
         }
-        TRY(record_input(preparation, path, error));
+        TRY(record_add_file(preparation->record, path, error));
     }
     if (settings->codes_path != NULL) {
         TRY(subword_codes_load(settings->codes_path, &preparation->recipe.codes, error));
-        TRY(record_input(preparation, settings->codes_path, error));
+        TRY(record_add_file(preparation->record, settings->codes_path, error));
     }
     return STATUS_OK;
 }

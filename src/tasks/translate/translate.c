@@ -60,10 +60,7 @@ static enum status list_side(struct translate *translate, const char *language, 
 {
     struct path prefix = data_folder_prefix(&translate->data, translate->request->split, language);
     struct path path = path_format("%s.bin", prefix.text);
-    struct digest digest;
-    TRY(digest_file(path.text, &digest, error));
-    record_add_input(translate->record, &(struct input){path.text, digest.hex});
-    return STATUS_OK;
+    return record_add_file(translate->record, path.text, error);
 }
 
 static enum status read_split(struct translate *translate, struct error *error)

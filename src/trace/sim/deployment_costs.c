@@ -1,6 +1,5 @@
 #include <math.h>
 
-#include "base/digest.h"
 #include "base/file.h"
 #include "base/number.h"
 #include "model/config.h"
@@ -9,14 +8,6 @@
 /* Where nothing says what joins the ranks: an H100's NVLink. */
 #define USUAL_LINK_BYTES_PER_S 450e9
 #define USUAL_LINK_LATENCY_S 10e-6
-
-static enum status add_input(const struct opening *opening, const char *path, struct error *error)
-{
-    struct digest digest;
-    TRY(digest_file(path, &digest, error));
-    record_add_input(opening->record, &(struct input){path, digest.hex});
-    return STATUS_OK;
-}
 
 static enum status read_preset(const char *name, struct model_shape *shape, struct error *error)
 {
@@ -49,7 +40,7 @@ enum status opening_read_model(const struct opening *opening, struct error *erro
     enum status status = model_shape_parse(path.text, config, &deployment->shape, error);
     json_object_put(config);
     TRY(status);
-    return add_input(opening, path.text, error);
+    return record_add_file(opening->record, path.text, error);
 }
 
 /* A layer sums its stream over the ranks twice. In a ring, each rank sends 2(n - 1)/n of the data,
@@ -125,7 +116,7 @@ static enum status use_step_table(const struct opening *opening, struct error *e
     deployment->fleet.replica.planning = table->planning;
     deployment->fleet.replica.costs =
         (struct costs){step_table_price, table, .intake = table->intake};
-    return add_input(opening, path_join(folder, STEP_TABLE_FILE).text, error);
+    return record_add_file(opening->record, path_join(folder, STEP_TABLE_FILE).text, error);
 }
 
 /* LLMServingSim keeps the tables of each TP in a folder named for it. */

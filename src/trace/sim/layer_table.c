@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/digest.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/spreadsheet.h"
@@ -156,9 +155,7 @@ static enum status read_file(const struct reading *reading, const struct table_f
                              double scale, struct cost_grid *grid, struct error *error)
 {
     struct path path = path_join(reading->folder, file->name);
-    struct digest digest;
-    TRY(digest_file(path.text, &digest, error));
-    record_add_input(reading->record, &(struct input){path.text, digest.hex});
+    TRY(record_add_file(reading->record, path.text, error));
     struct spreadsheet table = {0};
     grid->axis_count = file->axis_count;
     enum status status = read_table(path.text, file, &table, error);

@@ -263,7 +263,6 @@ enum status served_run_open(const char *path, const char *subject, struct served
 {
     struct path rows = find_rows(path);
     struct path folder = path_parent(rows.text);
-    struct digest digest;
     run->path = path;
     if (*rows.text == '\0') {
         return FAIL(error, STATUS_BAD_INPUT,
@@ -271,8 +270,7 @@ enum status served_run_open(const char *path, const char *subject, struct served
                     "; give the folder of a replay or a simulation",
                     path);
     }
-    TRY(digest_file(rows.text, &digest, error));
-    record_add_input(record, &(struct input){rows.text, digest.hex});
+    TRY(record_add_file(record, rows.text, error));
     if (string_equal(path_name(rows.text), OUTCOMES_FILE)) {
         TRY(read_own(folder.text, subject, run, record, error));
     } else if (strstr(path_name(rows.text), ".jsonl") != NULL) {
