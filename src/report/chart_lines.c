@@ -10,7 +10,7 @@
 #include "result/size.h"
 
 #define WIDTH 566.0
-#define PLOT_LEFT 46.0
+#define PLOT_LEFT 56.0
 #define PLOT_TOP 10.0
 #define PLOT_WIDTH (WIDTH - PLOT_LEFT - 26)
 #define PLOT_HEIGHT 150.0
@@ -80,7 +80,7 @@ static struct path name_place(enum chart_axis kind, double place)
     return path_format("%s", place >= 0 ? shown.text : "");
 }
 
-/* The margin has room for five digits. */
+/* The margin has room for a label like 1.5e-05. */
 static struct path name_height(struct axis axis, int step)
 {
     static const char *const prefixes[] = {"", "k", "M", "G", "T"};
