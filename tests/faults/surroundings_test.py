@@ -135,6 +135,12 @@ class OrdinaryUserTest(FaultTest):
         self.assertIn("cannot write to", said)
         self.assertNotIn("epoch", said)
 
+    def test_a_destdir_that_cannot_be_written_is_a_mistake_of_usage(self):
+        self.write("text.en", "a b\n")
+        words = ["mt", "prepare", "-s", "en", "--only-source", "--trainpref", "text"]
+        said = self.call_as_user(*words, "--destdir", "data", "--out", self.disk / "run", status=2)
+        self.assertIn("cannot write in", said)
+
     def test_checkpoints_out_of_reach_are_not_taken_for_none(self):
         words = self.job_sft().words
         self.call_as_user(*words, status=0)

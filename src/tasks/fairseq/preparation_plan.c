@@ -1,6 +1,7 @@
 #include <math.h>
 #include <omp.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/number.h"
@@ -245,6 +246,17 @@ static enum status check_names(struct preparation *preparation, size_t side, str
     return STATUS_OK;
 }
 
+/* A --destdir that may not be written is a mistake of usage, unlike a disk that fills. */
+static enum status check_destination(const char *destination, struct error *error)
+{
+    struct path home =
+        file_exists(destination) ? path_format("%s", destination) : path_parent(destination);
+    if (file_is_folder(home.text) && access(home.text, W_OK) != 0) {
+        return FAIL_ERRNO(error, STATUS_BAD_INPUT, "cannot write in %s", home.text);
+    }
+    return STATUS_OK;
+}
+
 enum status preparation_plan(struct preparation *preparation, struct error *error)
 {
     const struct prepare_settings *settings = preparation->settings;
@@ -258,6 +270,7 @@ enum status preparation_plan(struct preparation *preparation, struct error *erro
                                           settings->tokenizes, settings->splits_hyphens, NULL};
     TRY(find_splits(preparation, error));
     TRY(load_given_files(preparation, error));
+    TRY(check_destination(settings->destination, error));
     TRY(draft_open(settings->destination, &preparation->draft, error));
     for (size_t side = 0; side < preparation->side_count; side++) {
         TRY(check_names(preparation, side, error));
