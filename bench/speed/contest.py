@@ -41,6 +41,18 @@ def measure_device(setup: Setup, device: str) -> Device | NotRunError | FailedEr
     return Device(model, setup.threads if device == "cpu" else None, ceilings)
 
 
+def with_best_ceilings(device: Device, setup: Setup) -> Device:
+    """A CPU's are measured again, since a few disturbed seconds would put work under its floor."""
+    again = measure_device(setup, "cpu")
+    if not isinstance(again, Device):
+        return device
+    ceilings = {
+        precision: max(tflops, again.sustained_tflops.get(precision, 0))
+        for precision, tflops in device.sustained_tflops.items()
+    }
+    return Device(device.model, device.threads, ceilings)
+
+
 def sides_of(row: Row) -> tuple[Side, ...]:
     return (row.ours, *row.peers)
 
@@ -114,6 +126,8 @@ def run_group(rows: list[Row], setup: Setup, kind: str, device: Device) -> Itera
         if row.card not in device.model and not setup.is_trial:
             contest.problems[row.ours] = NotRunError(f"its peer's figure is for an {row.card}")
     contest.run()
+    if rows[0].device == "cpu":
+        device = with_best_ceilings(device, setup)
     for row in rows:
         problem = contest.problem_of(row)
         yield (
