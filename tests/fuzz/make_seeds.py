@@ -35,6 +35,7 @@ SAMPLES = {
     "trace": ["traces/*.csv", "traces/*.jsonl"],
 }
 TRACE = WRITTEN / "trace" / "bailian.jsonl"
+SPEC = (WRITTEN / "readers" / "spec.txt").read_text().partition("\n")[2]
 TINY = ["--preset", "tiny", "--synthetic", "--max-length", "32", "--device", "cpu"]
 COMMANDS = [
     ["sft", *TINY, "--steps", "4", "--no-save", "--profile"],
@@ -220,13 +221,14 @@ def bundle_seeds():
         measurements=[stored.collective("all_reduce", "a+b", 300, size=size) for size in (8, 64)],
         tables=[stored.table("pairs", "cluster", "pairs", "pairs.csv")],
     )
-    cluster = {"result.json": cluster, "pairs.csv": pairs, "spec.yaml": "counts: {gpus: 8}"}
+    cluster = {"result.json": cluster, "pairs.csv": pairs, "spec.yaml": SPEC}
     journal = start_of((DATA / "format_1_run" / "journal.jsonl").read_bytes(), 5000)
     yield pack({"journal.jsonl": journal}, "report/a/")
     yield pack(run, "report/a/")
     yield pack(cluster, "judge/a/")
     yield pack(cluster, "bundle/a/")
     yield pack(cluster, "redact/a/")
+    yield pack({"journal.jsonl": journal, "spec.yaml": SPEC}, "report/a/")
     for command in ("judge", "diff"):
         yield pack(run, f"{command}/a/") + b"\n" + pack(cluster, f"{command}/b/")
     listing = f"{hashlib.sha256(b'{}').hexdigest()}  result.json\n".encode()
