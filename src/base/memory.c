@@ -9,11 +9,16 @@ enum {
     EXIT_INCOMPLETE = 3,
 };
 
+_Noreturn void memory_give_up(void)
+{
+    fputs("assay: out of memory; give it more, or a smaller input\n", stderr);
+    _exit(EXIT_INCOMPLETE);
+}
+
 static void *require(void *allocation)
 {
     if (allocation == NULL) {
-        fputs("assay: out of memory; give it more, or a smaller input\n", stderr);
-        _exit(EXIT_INCOMPLETE);
+        memory_give_up();
     }
     return allocation;
 }

@@ -1,7 +1,8 @@
 /* Host memory for bookkeeping: names, lists and records.
  *
- * These never return NULL: a process that cannot get a few bytes aborts. Buffers sized by a
- * workload come from the device seam, and those sized by a file are bounded by its reader first. */
+ * These never return NULL: a process that cannot get a few bytes says so and exits with 3. Buffers
+ * sized by a workload come from the device seam, and those sized by a file are bounded by its
+ * reader first. */
 #pragma once
 
 #include <stddef.h>
@@ -11,6 +12,9 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
+
+/* Ends the process in that way, for a library whose own allocation has failed. */
+_Noreturn void memory_give_up(void);
 
 /* Zeroed memory for `count` items. Release it with free(). */
 void *memory_allocate(size_t count, size_t item_size) __attribute__((returns_nonnull));

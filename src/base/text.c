@@ -33,7 +33,7 @@ void text_format_list(struct text *text, const char *format, va_list arguments)
 {
     char *formatted = NULL;
     if (vasprintf(&formatted, format, arguments) < 0) {
-        abort(); /* out of memory: see memory.h */
+        memory_give_up();
     }
     text_append(text, formatted);
     free(formatted);

@@ -174,7 +174,7 @@ struct bufferevent *http_clients_accept(struct event_base *base, void *context)
     struct http_client *client = memory_allocate(1, sizeof *client);
     struct event *alarm = evtimer_new(base, on_alarm, client);
     if (channel == NULL || alarm == NULL) {
-        abort(); /* out of memory: see memory.h */
+        memory_give_up();
     }
     *client = (struct http_client){
         .clients = clients,

@@ -84,7 +84,7 @@ void aliases_learn_text(struct aliases *aliases, const char *text)
             continue;
         }
         if (regcomp(&pattern, clue->pattern, REG_EXTENDED | REG_ICASE) != 0) {
-            abort(); /* out of memory: see memory.h */
+            memory_give_up();
         }
         for (; sign != NULL; sign = strcasestr(sign + 1, clue->sign)) {
             follow_clue(aliases, clue, &pattern, text, sign);

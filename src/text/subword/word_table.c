@@ -72,7 +72,7 @@ int32_t word_table_add(struct word_table *table, const void *bytes, size_t size)
     struct word_slot *slot = find_slot(table, hash, bytes, size);
     if (slot->successor == 0) {
         if (count == INT32_MAX) {
-            abort(); /* as good as out of memory: see memory.h */
+            memory_give_up();
         }
         APPEND(table->words, count, ((struct word){table->spellings.length, size, 0}));
         text_append_bytes(&table->spellings, bytes, size);
