@@ -1,9 +1,9 @@
 #include "base/durable.h"
 
-#include <string.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"

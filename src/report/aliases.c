@@ -232,8 +232,9 @@ static size_t label_length(const char *start)
 /* Two letters are a country only after a known host: a file's name can end so too. */
 static bool ends_domain(const char *label, size_t length, bool allows_country)
 {
-    static const char *const tops[] = {"com", "net",  "org",      "edu",         "gov",   "cloud",
-                                       "lan", "corp", "internal", "svc", "localdomain", "local", NULL};
+    static const char *const tops[] = {"com",         "net",   "org",  "edu",      "gov",
+                                       "cloud",       "lan",   "corp", "internal", "svc",
+                                       "localdomain", "local", NULL};
     static const char *const extensions[] = {"gz", "xz", "md", "sh", "py", "so", "ib", NULL};
     struct word word = lowered(label, length);
     return string_index(tops, word.text) >= 0 ||

@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/confinement.h"
 #include "base/durable.h"
 #include "result/checksums.h"
 #include "result/journal.h"
 #include "result/record_json.h"
-#include "base/confinement.h"
 
 #define DEFAULT_PARENT "assay-runs"
 
