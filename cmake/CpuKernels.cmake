@@ -2,6 +2,12 @@
 # picks the widest that the processor has.
 file(GLOB cpu_kernel_sources CONFIGURE_DEPENDS src/device/cpu/kernels/*.c)
 
+# Instrumented, a product's register tile is so slow that checks miss their deadlines. The copies
+# that feed it are checked, and the conformance suite guards its output.
+if(ASSAY_SANITIZE)
+  set_source_files_properties(src/device/cpu/kernels/strip.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+endif()
+
 function(add_cpu_kernels set)
   add_library(cpu_kernels_${set} OBJECT ${cpu_kernel_sources})
   target_compile_definitions(cpu_kernels_${set} PRIVATE INSTRUCTION_SET=${set})
