@@ -167,6 +167,40 @@ TEST(loops_and_sizes_are_bounded)
     expect_error("{{ [1] * 10 ** 12 }}", "MiB of memory");
 }
 
+/* Each is a few steps of syntax, and would take from minutes to days. */
+TEST(work_inside_a_method_or_a_filter_counts_as_steps)
+{
+    static const char *const expressions[] = {
+        "a.strip('b' * 1000 * 1000 ~ 'a')",
+        "(a * 8).rfind(a[:500] ~ 'b')",
+        "(a * 8).rsplit(a[:500] ~ 'b')",
+        "many | map('trim') | list",
+        "(['a'] * 99999) | map('trim', chars=a) | list",
+        "([[a]] * 99999) | map(attribute='0.999999') | list",
+        "(['b'] * 99999) | select('in', a) | list",
+        "many == many",
+        "many | sort(case_sensitive=true)",
+        "a.startswith((a,) * 99999)",
+        "([{a: 1}] * 99999) == ([{a: 1}] * 99999)",
+    };
+    for (size_t index = 0; index < COUNT_OF(expressions); index++) {
+        /* The first loop uses up nearly all of the steps at little cost. */
+        char *source =
+            string_format("{%% set a = 'a' * 1000 * 1000 %%}{%% set many = [a] * 99999 %%}"
+                          "{%% for i in range(3100) if not a %%}{%% endfor %%}\n{{ %s }}",
+                          expressions[index]);
+        expect_error(source, "t.jinja:2: the template takes over 50000000 steps");
+        free(source);
+    }
+}
+
+TEST(a_long_text_may_be_searched_from_its_end)
+{
+    expect_text("{% set a = 'xy' ~ 'the xylem ' * 1000 * 800 %}{{ a.rfind('xyt') }} "
+                "{{ a.rsplit('the ') | length }} {{ a.strip('xythe ')[:5] }}",
+                "0 800001 lem t");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +213,8 @@ int main(void)
         cmocka_unit_test(errors_while_rendering_name_their_line),
         cmocka_unit_test(depth_is_bounded),
         cmocka_unit_test(loops_and_sizes_are_bounded),
+        cmocka_unit_test(work_inside_a_method_or_a_filter_counts_as_steps),
+        cmocka_unit_test(a_long_text_may_be_searched_from_its_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

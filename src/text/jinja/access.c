@@ -59,7 +59,7 @@ enum status value_attribute(struct render *render, struct value object, struct s
     if (method != NULL) {
         *result = jinja_bind(render, method, object);
     } else if (object.kind == VALUE_DICT || object.kind == VALUE_NAMESPACE) {
-        const struct value *found = value_find_name(object.dict, name);
+        const struct value *found = value_find_name(render, object.dict, name);
         *result = found != NULL ? *found : *result;
     } else if (object.kind == VALUE_LOOP) {
         *result = loop_attribute(object.loop, name);
@@ -91,7 +91,8 @@ static struct string characters_between(struct string string, int64_t first, int
 enum status value_subscript(struct render *render, struct value object, struct value key,
                             struct value *result)
 {
-    const struct value *found = object.kind == VALUE_DICT ? value_find_key(object.dict, key) : NULL;
+    const struct value *found =
+        object.kind == VALUE_DICT ? value_find_key(render, object.dict, key) : NULL;
     if (found != NULL) {
         *result = *found;
         return STATUS_OK;

@@ -34,10 +34,10 @@ static enum status match_parameters(struct call *call)
     const struct arguments *arguments = call->arguments;
     size_t matched = 0;
     for (size_t index = 0; index < MOST_PARAMETERS && builtin->parameters[index] != NULL; index++) {
-        const struct value *given =
-            index < arguments->positional.count
-                ? &arguments->positional.items[index]
-                : value_find_name(&arguments->named, string_of(builtin->parameters[index]));
+        const struct value *given = index < arguments->positional.count
+                                        ? &arguments->positional.items[index]
+                                        : value_find_name(call->render, &arguments->named,
+                                                          string_of(builtin->parameters[index]));
         if (given != NULL) {
             call->values[index] = *given;
             matched++;

@@ -24,10 +24,11 @@ static enum ordering order_numbers(struct value left, struct value right)
 }
 
 /* UTF-8's bytes sort as its characters do. */
-static enum ordering order_strings(struct string left, struct string right)
+static enum ordering order_strings(struct render *render, struct string left, struct string right)
 {
-    int difference =
-        memcmp(left.bytes, right.bytes, left.size < right.size ? left.size : right.size);
+    size_t size = left.size < right.size ? left.size : right.size;
+    jinja_note_scan(render, size);
+    int difference = memcmp(left.bytes, right.bytes, size);
     return difference != 0 ? ORDER_OF(difference, 0) : ORDER_OF(left.size, right.size);
 }
 
@@ -49,7 +50,7 @@ static enum status equal_dicts(struct render *render, const struct dict *left,
 {
     *is_equal = left->count == right->count;
     for (size_t index = 0; *is_equal && index < left->count; index++) {
-        const struct value *other = value_find_key(right, left->entries[index].key);
+        const struct value *other = value_find_key(render, right, left->entries[index].key);
         *is_equal = other != NULL;
         if (other != NULL) {
             TRY(value_equal(render, left->entries[index].value, *other, is_equal));
@@ -67,7 +68,8 @@ enum status value_equal(struct render *render, struct value left, struct value r
     } else if (left.kind != right.kind) {
         *is_equal = false;
     } else if (left.kind == VALUE_STRING) {
-        *is_equal = order_strings(left.string, right.string) == ORDER_SAME;
+        *is_equal = left.string.size == right.string.size &&
+                    order_strings(render, left.string, right.string) == ORDER_SAME;
     } else if (value_has_list(left)) {
         size_t count = 0;
         TRY(count_equal_items(render, left.list, right.list, &count));
@@ -89,7 +91,7 @@ static enum status order(struct render *render, struct value left, struct value 
     if (value_is_number(left) && value_is_number(right)) {
         *ordering = order_numbers(left, right);
     } else if (left.kind == VALUE_STRING && right.kind == VALUE_STRING) {
-        *ordering = order_strings(left.string, right.string);
+        *ordering = order_strings(render, left.string, right.string);
     } else if (left.kind == right.kind && (left.kind == VALUE_LIST || left.kind == VALUE_TUPLE)) {
         size_t same = 0;
         TRY(count_equal_items(render, left.list, right.list, &same));
@@ -116,7 +118,7 @@ static enum status contains(struct render *render, struct value whole, struct va
         *is_in = memmem(whole.string.bytes, whole.string.size, part.string.bytes,
                         part.string.size) != NULL;
     } else if (whole.kind == VALUE_DICT) {
-        *is_in = value_find_key(whole.dict, part) != NULL;
+        *is_in = value_find_key(render, whole.dict, part) != NULL;
     } else if (value_has_list(whole)) {
         for (size_t index = 0; !*is_in && index < whole.list->count; index++) {
             TRY(value_equal(render, whole.list->items[index], part, is_in));

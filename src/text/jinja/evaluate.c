@@ -3,14 +3,10 @@
 #include "text/jinja/compare.h"
 #include "text/jinja/operators.h"
 
-/* Whatever takes a string may scan it, so long strings count as work. */
-#define BYTES_PER_STEP 64
-#define KEYS_PER_STEP 16
-
 static struct value look_up(struct render *render, const struct scope *scope, struct string name)
 {
     for (; scope != NULL; scope = scope->outer) {
-        const struct value *found = value_find_name(&scope->variables, name);
+        const struct value *found = value_find_name(render, &scope->variables, name);
         if (found != NULL) {
             return *found;
         }
@@ -198,15 +194,6 @@ static enum status evaluate_kind(struct render *render, const struct scope *scop
     }
 }
 
-/* Whatever is done with a value may go through all of it. A list's items are counted as they go. */
-static size_t steps_to_search(struct value value)
-{
-    if (value.kind == VALUE_DICT) {
-        return value.dict->count / KEYS_PER_STEP;
-    }
-    return value.kind == VALUE_STRING ? value.string.size / BYTES_PER_STEP : 0;
-}
-
 enum status jinja_evaluate(struct render *render, const struct scope *scope,
                            const struct expression *expression, struct value *result)
 {
@@ -216,7 +203,7 @@ enum status jinja_evaluate(struct render *render, const struct scope *scope,
         status = evaluate_kind(render, scope, expression, result);
     }
     if (status == STATUS_OK) {
-        status = jinja_spend(render, steps_to_search(*result));
+        status = value_spend_on(render, *result);
     }
     jinja_ascend(render);
     return jinja_locate(render, expression->line, status);

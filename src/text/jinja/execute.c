@@ -53,7 +53,7 @@ static enum status assign(struct render *render, struct scope *scope,
 {
     if (target->kind == EXPRESSION_NAME) {
         value_store(render, &scope->variables, value_string(target->name), value);
-        return STATUS_OK;
+        return jinja_spend(render, 0);
     }
     if (target->kind == EXPRESSION_ATTRIBUTE) {
         struct value object;
@@ -198,9 +198,10 @@ enum status jinja_call_macro(struct render *render, const struct macro *macro,
     size_t matched = 0;
     for (size_t index = 0; index < definition->parameters.count; index++) {
         const struct expression *parameter = definition->parameters.items[index];
-        const struct value *given = index < arguments->positional.count
-                                        ? &arguments->positional.items[index]
-                                        : value_find_name(&arguments->named, parameter->name);
+        const struct value *given =
+            index < arguments->positional.count
+                ? &arguments->positional.items[index]
+                : value_find_name(render, &arguments->named, parameter->name);
         struct value value = value_undefined(parameter->name);
         if (given != NULL) {
             value = *given;

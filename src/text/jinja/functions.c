@@ -37,11 +37,13 @@ static enum status make_range(const struct call *call, struct value *result)
     return STATUS_OK;
 }
 
-static void store_all(struct render *render, struct dict *target, const struct dict *source)
+static enum status store_all(struct render *render, struct dict *target, const struct dict *source)
 {
     for (size_t index = 0; index < source->count; index++) {
         value_store(render, target, source->entries[index].key, source->entries[index].value);
+        TRY(jinja_spend(render, 1));
     }
+    return STATUS_OK;
 }
 
 static enum status make_dict(const struct call *call, struct value *result)
@@ -53,10 +55,9 @@ static enum status make_dict(const struct call *call, struct value *result)
             return value_refuse(call->render, "make a dict or a namespace of",
                                 positional->items[index]);
         }
-        store_all(call->render, result->dict, positional->items[index].dict);
+        TRY(store_all(call->render, result->dict, positional->items[index].dict));
     }
-    store_all(call->render, result->dict, &call->arguments->named);
-    return STATUS_OK;
+    return store_all(call->render, result->dict, &call->arguments->named);
 }
 
 static enum status raise_exception(const struct call *call, struct value *result)
@@ -110,7 +111,7 @@ static enum status view_dict(const struct call *call, struct value *result)
 
 static enum status get_from_dict(const struct call *call, struct value *result)
 {
-    const struct value *found = value_find_key(call->self.dict, call->values[0]);
+    const struct value *found = value_find_key(call->render, call->self.dict, call->values[0]);
     *result = found != NULL ? *found : call_has(call, 1) ? call->values[1] : value_none();
     return STATUS_OK;
 }

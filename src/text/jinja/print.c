@@ -10,6 +10,9 @@
 
 #include "text/unicode.h"
 
+/* Each further digit of a float is tried by printing it and reading it back. */
+#define STEPS_PER_DIGIT 8
+
 static enum status print_quoted(struct render *render, struct value value, struct text *text);
 
 /* The fewest digits that read back as the same number, with an exponent outside 1e-4 to 1e16. */
@@ -31,6 +34,7 @@ static void print_float(struct render *render, double real, struct text *text)
                  real);
     }
     jinja_write_string(render, text, digits);
+    render->steps += (size_t)(decimals + 1) * STEPS_PER_DIGIT;
 }
 
 static bool is_printable(int32_t point)

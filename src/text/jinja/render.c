@@ -12,6 +12,7 @@
 #endif
 
 #define MOST_STEPS ((size_t)50 * 1000 * 1000 / LIMIT_DIVISOR)
+#define BYTES_PER_STEP 64
 #define DEEPEST_NESTING 400
 #define LONGEST_TEXT_BYTES (64 * MIB / LIMIT_DIVISOR)
 #define MOST_MEMORY_BYTES (512 * MIB / LIMIT_DIVISOR)
@@ -19,7 +20,7 @@
 enum status jinja_spend(struct render *render, size_t steps)
 {
     render->steps += steps;
-    if (render->steps > MOST_STEPS) {
+    if (render->steps + render->scanned_bytes / BYTES_PER_STEP > MOST_STEPS) {
         return RENDER_FAIL(render, "the template takes over %zu steps; shorten its loops",
                            MOST_STEPS);
     }
@@ -32,6 +33,11 @@ enum status jinja_spend(struct render *render, size_t steps)
                            LONGEST_TEXT_BYTES / MIB);
     }
     return STATUS_OK;
+}
+
+void jinja_note_scan(struct render *render, size_t size_bytes)
+{
+    render->scanned_bytes += size_bytes;
 }
 
 enum status jinja_descend(struct render *render)

@@ -16,6 +16,7 @@ struct render {
     struct jinja_arena arena;
     struct sink *sink;
     size_t steps;
+    size_t scanned_bytes;
     size_t depth;
     bool has_overflowed; /* a text grew too long, and was left incomplete */
     size_t failed_line;  /* 0 until a failure has been given its line */
@@ -26,6 +27,9 @@ struct render {
 
 /* Counts work, and fails if any limit has been passed. */
 enum status jinja_spend(struct render *render, size_t steps);
+
+/* Counts bytes that were searched or compared. Past the limit, the next jinja_spend fails. */
+void jinja_note_scan(struct render *render, size_t size_bytes);
 
 /* Every recursion, over syntax or over values, goes between these. A failure ends the rendering,
  * so it need not ascend. */

@@ -23,17 +23,24 @@ static struct value read_path_step(struct string step)
     return value_integer(position);
 }
 
+static enum status take_step(struct render *render, struct value key, struct value *item)
+{
+    TRY(jinja_spend(render, 1));
+    TRY(value_spend_on(render, *item));
+    return value_subscript(render, *item, key, item);
+}
+
 /* Follows a path such as "function.name". An absent path leads to the item itself. */
 static enum status follow(struct render *render, struct value path, struct value *item)
 {
     if (path.kind != VALUE_STRING) {
-        return value_is_whole(path) ? value_subscript(render, *item, path, item) : STATUS_OK;
+        return value_is_whole(path) ? take_step(render, path, item) : STATUS_OK;
     }
+    TRY(value_spend_on(render, path));
     for (size_t begin = 0; begin < path.string.size;) {
         const char *dot = memchr(path.string.bytes + begin, '.', path.string.size - begin);
         size_t end = dot != NULL ? (size_t)(dot - path.string.bytes) : path.string.size;
-        TRY(value_subscript(render, *item, read_path_step(string_part(path.string, begin, end)),
-                            item));
+        TRY(take_step(render, read_path_step(string_part(path.string, begin, end)), item));
         begin = end + 1;
     }
     return STATUS_OK;
@@ -112,6 +119,17 @@ static enum status dict_items(const struct call *call, struct value *result)
     return STATUS_OK;
 }
 
+static enum status spend_on_arguments(struct render *render, const struct arguments *arguments)
+{
+    for (size_t index = 0; index < arguments->positional.count; index++) {
+        TRY(value_spend_on(render, arguments->positional.items[index]));
+    }
+    for (size_t index = 0; index < arguments->named.count; index++) {
+        TRY(value_spend_on(render, arguments->named.entries[index].value));
+    }
+    return jinja_spend(render, arguments->positional.count + arguments->named.count);
+}
+
 /* Calls the filter or test that the positional argument at `position` names, with the arguments
  * after it. */
 static enum status call_named(const struct call *call, size_t position, bool is_test,
@@ -126,6 +144,8 @@ static enum status call_named(const struct call *call, size_t position, bool is_
     }
     rest.positional.items += position + 1;
     rest.positional.count -= position + 1;
+    TRY(value_spend_on(call->render, item));
+    TRY(spend_on_arguments(call->render, &rest));
     return jinja_call(call->render, builtin, item, &rest, result);
 }
 
@@ -138,8 +158,9 @@ static enum status items_if_true(const struct call *call, struct list *items)
 
 static enum status map(const struct call *call, struct value *result)
 {
-    const struct value *path = value_find_name(&call->arguments->named, string_of("attribute"));
-    const struct value *fallback = value_find_name(&call->arguments->named, string_of("default"));
+    const struct dict *named = &call->arguments->named;
+    const struct value *path = value_find_name(call->render, named, string_of("attribute"));
+    const struct value *fallback = value_find_name(call->render, named, string_of("default"));
     struct list items;
     TRY(items_if_true(call, &items));
     *result = value_new(call->render, VALUE_GENERATOR);

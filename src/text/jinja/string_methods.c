@@ -27,26 +27,37 @@ static size_t find_first(struct string string, struct string part)
     return found != NULL ? (size_t)(found - string.bytes) : NOT_FOUND;
 }
 
-static size_t find_last(struct string string, struct string part)
+/* The C library has no search from the end. This one can take the product of the two sizes. */
+static enum status find_last(struct render *render, struct string string, struct string part,
+                             size_t *found)
 {
-    for (size_t end = string.size + 1; end-- > part.size;) {
-        if (memcmp(string.bytes + end - part.size, part.bytes, part.size) == 0) {
-            return end - part.size;
+    *found = NOT_FOUND;
+    for (size_t end = string.size + 1; *found == NOT_FOUND && end-- > part.size;) {
+        const char *start = string.bytes + end - part.size;
+        size_t same = 0;
+        while (same < part.size && start[same] == part.bytes[same]) {
+            same++;
+        }
+        if (same == part.size) {
+            *found = end - part.size;
+        } else if (same > 0) {
+            jinja_note_scan(render, same);
+            TRY(jinja_spend(render, 0));
         }
     }
-    return NOT_FOUND;
+    return STATUS_OK;
 }
 
 /* Without `characters`, white space is stripped. */
-static struct string strip_side(struct string string, const struct string *characters,
-                                enum side side)
+static enum status strip_side(struct render *render, struct string *string,
+                              const struct string *characters, enum side side)
 {
-    while (string.size > 0) {
-        size_t cut = side == SIDE_LEFT ? 0 : string.size;
-        int32_t point = side == SIDE_LEFT ? unicode_next(string.bytes, &cut)
-                                          : unicode_previous(string.bytes, &cut);
-        struct string before = string_part(string, 0, cut);
-        struct string after = string_part(string, cut, string.size);
+    while (string->size > 0) {
+        size_t cut = side == SIDE_LEFT ? 0 : string->size;
+        int32_t point = side == SIDE_LEFT ? unicode_next(string->bytes, &cut)
+                                          : unicode_previous(string->bytes, &cut);
+        struct string before = string_part(*string, 0, cut);
+        struct string after = string_part(*string, cut, string->size);
         bool is_stripped =
             characters == NULL
                 ? python_is_space(point)
@@ -54,9 +65,11 @@ static struct string strip_side(struct string string, const struct string *chara
         if (!is_stripped) {
             break;
         }
-        string = side == SIDE_LEFT ? after : before;
+        *string = side == SIDE_LEFT ? after : before;
+        jinja_note_scan(render, characters != NULL ? characters->size : 0);
+        TRY(jinja_spend(render, 1));
     }
-    return string;
+    return STATUS_OK;
 }
 
 static enum status strip(const struct call *call, struct value *result)
@@ -66,32 +79,43 @@ static enum status strip(const struct call *call, struct value *result)
     struct string string = call->self.string;
     for (enum side side = SIDE_LEFT; side <= SIDE_RIGHT; side++) {
         if ((call->builtin->variant & (int)side) != 0) {
-            string = strip_side(string, call_has(call, 0) ? &characters : NULL, side);
+            TRY(strip_side(call->render, &string, call_has(call, 0) ? &characters : NULL, side));
         }
     }
     *result = value_string(string);
     return STATUS_OK;
 }
 
-/* The separator nearest to one side, or without one the nearest white space character. */
-static bool find_separator(struct string string, const struct string *separator, enum side side,
-                           struct span *found)
+static struct span find_space(struct string string, enum side side)
 {
-    if (separator != NULL) {
-        found->begin = (side == SIDE_LEFT ? find_first : find_last)(string, *separator);
-        found->end = found->begin + separator->size;
-        return found->begin != NOT_FOUND;
-    }
     size_t limit = side == SIDE_LEFT ? string.size : 0;
     for (size_t offset = string.size - limit; offset != limit;) {
         size_t from = offset;
         if (python_is_space(
                 (side == SIDE_LEFT ? unicode_next : unicode_previous)(string.bytes, &offset))) {
-            *found = side == SIDE_LEFT ? (struct span){from, offset} : (struct span){offset, from};
-            return true;
+            return side == SIDE_LEFT ? (struct span){from, offset} : (struct span){offset, from};
         }
     }
-    return false;
+    return (struct span){NOT_FOUND, NOT_FOUND};
+}
+
+/* The separator nearest to one side, or without one the nearest white space character. If there is
+ * none, `found` begins at NOT_FOUND. */
+static enum status find_separator(struct render *render, struct string string,
+                                  const struct string *separator, enum side side,
+                                  struct span *found)
+{
+    if (separator == NULL) {
+        *found = find_space(string, side);
+        return STATUS_OK;
+    }
+    if (side == SIDE_LEFT) {
+        found->begin = find_first(string, *separator);
+    } else {
+        TRY(find_last(render, string, *separator, &found->begin));
+    }
+    found->end = found->begin + separator->size;
+    return STATUS_OK;
 }
 
 static void reverse_list(struct list *list)
@@ -110,9 +134,10 @@ static enum status split_from(struct render *render, struct string rest,
 {
     *pieces = value_new(render, VALUE_LIST);
     for (int64_t cuts = 0;; cuts++) {
-        rest = separator == NULL ? strip_side(rest, NULL, side) : rest;
-        struct span found;
-        if (cuts == most_cuts || !find_separator(rest, separator, side, &found)) {
+        TRY(separator == NULL ? strip_side(render, &rest, NULL, side) : STATUS_OK);
+        struct span found = {NOT_FOUND, NOT_FOUND};
+        TRY(cuts != most_cuts ? find_separator(render, rest, separator, side, &found) : STATUS_OK);
+        if (found.begin == NOT_FOUND) {
             break;
         }
         struct string before = string_part(rest, 0, found.begin);
@@ -188,6 +213,8 @@ static enum status has_affix(const struct call *call, struct value *result)
         if (choices.items[index].kind != VALUE_STRING) {
             return value_refuse(call->render, "search a string for", choices.items[index]);
         }
+        TRY(jinja_spend(call->render, 1));
+        TRY(value_spend_on(call->render, choices.items[index]));
         if (has_at_side(call->self.string, choices.items[index].string, call->builtin->variant)) {
             *result = value_boolean(true);
         }
@@ -214,7 +241,9 @@ static enum status find(const struct call *call, struct value *result)
     TRY(call_get_string(call, 0, &part));
     struct span found;
     *result = value_integer(-1);
-    if (find_separator(call->self.string, &part, (enum side)call->builtin->variant, &found)) {
+    TRY(find_separator(call->render, call->self.string, &part, (enum side)call->builtin->variant,
+                       &found));
+    if (found.begin != NOT_FOUND) {
         result->integer = (int64_t)unicode_count(call->self.string.bytes, found.begin);
     }
     return STATUS_OK;

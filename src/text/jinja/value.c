@@ -4,6 +4,9 @@
 
 #include "text/unicode.h"
 
+/* Passing a key by takes about as long as scanning this much. */
+#define KEY_BYTES 4
+
 struct string string_of(const char *terminated)
 {
     return (struct string){terminated, strlen(terminated)};
@@ -147,22 +150,34 @@ enum status value_from_json(struct render *render, json_object *json, struct val
     }
 }
 
-struct value *value_find_name(const struct dict *dict, struct string name)
+enum status value_spend_on(struct render *render, struct value value)
 {
+    jinja_note_scan(render, value.kind == VALUE_STRING ? value.string.size : 0);
+    return jinja_spend(render, 0);
+}
+
+struct value *value_find_name(struct render *render, const struct dict *dict, struct string name)
+{
+    jinja_note_scan(render, dict->count * KEY_BYTES);
     for (size_t index = 0; index < dict->count; index++) {
         struct entry *entry = &dict->entries[index];
-        if (entry->key.kind == VALUE_STRING && is_same_string(entry->key.string, name)) {
+        if (entry->key.kind != VALUE_STRING || entry->key.string.size != name.size) {
+            continue;
+        }
+        jinja_note_scan(render, name.size);
+        if (is_same_string(entry->key.string, name)) {
             return &entry->value;
         }
     }
     return NULL;
 }
 
-struct value *value_find_key(const struct dict *dict, struct value key)
+struct value *value_find_key(struct render *render, const struct dict *dict, struct value key)
 {
     if (key.kind == VALUE_STRING) {
-        return value_find_name(dict, key.string);
+        return value_find_name(render, dict, key.string);
     }
+    jinja_note_scan(render, dict->count * KEY_BYTES);
     for (size_t index = 0; index < dict->count; index++) {
         struct entry *entry = &dict->entries[index];
         if ((key.kind == VALUE_NONE && entry->key.kind == VALUE_NONE) ||
@@ -176,7 +191,7 @@ struct value *value_find_key(const struct dict *dict, struct value key)
 
 void value_store(struct render *render, struct dict *dict, struct value key, struct value value)
 {
-    struct value *stored = value_find_key(dict, key);
+    struct value *stored = value_find_key(render, dict, key);
     if (stored != NULL) {
         *stored = value;
     } else {

@@ -94,9 +94,13 @@ void value_append(struct render *render, struct value list, struct value item);
 
 enum status value_from_json(struct render *render, json_object *json, struct value *value);
 
-/* NULL if absent. */
-struct value *value_find_name(const struct dict *dict, struct string name);
-struct value *value_find_key(const struct dict *dict, struct value key);
+/* Whatever takes a string may scan it, so a string counts as work each time that it is handed on.
+ * Lists and dicts are counted as they are gone through. */
+enum status value_spend_on(struct render *render, struct value value);
+
+/* NULL if absent. The search is counted by jinja_note_scan. */
+struct value *value_find_name(struct render *render, const struct dict *dict, struct string name);
+struct value *value_find_key(struct render *render, const struct dict *dict, struct value key);
 void value_store(struct render *render, struct dict *dict, struct value key, struct value value);
 
 bool value_is_true(struct value value);
