@@ -14,6 +14,7 @@
 
 #include "base/digest.h"
 #include "base/durable.h"
+#include "base/progress.h"
 
 #define HIDEOUT_PREFIX ".assay-draft-"
 #define LOCK_FILE "lock"
@@ -70,23 +71,32 @@ static enum status move_in(const struct draft *draft, const char *name, struct s
     return STATUS_OK;
 }
 
-static enum status move_all_in(const struct draft *draft, const char *last, struct error *error)
+/* `moved` gets the new path of each file that has left the draft, whatever the outcome. */
+static enum status move_all_in(const struct draft *draft, const char *last, struct strings *moved,
+                               struct error *error)
 {
     struct strings names = {0};
-    struct strings moved = {0};
     enum status status = folder_list(draft->files.text, &names, error);
     for (size_t index = 0; status == STATUS_OK && index < names.count; index++) {
         if (!string_equal(names.items[index], last)) {
-            status = move_in(draft, names.items[index], &moved, error);
+            status = move_in(draft, names.items[index], moved, error);
         }
     }
     if (status == STATUS_OK && last != NULL && strings_contain(&names, last)) {
-        status = move_in(draft, last, &moved, error);
+        status = move_in(draft, last, moved, error);
     }
+    strings_destroy(&names);
+    return status;
+}
+
+static enum status move_all_or_none(const struct draft *draft, const char *last,
+                                    struct error *error)
+{
+    struct strings moved = {0};
+    enum status status = move_all_in(draft, last, &moved, error);
     for (size_t index = 0; status != STATUS_OK && index < moved.count; index++) {
         folder_remove(moved.items[index]);
     }
-    strings_destroy(&names);
     strings_destroy(&moved);
     return status == STATUS_OK ? durable_flush(draft->destination.text, error) : status;
 }
@@ -99,14 +109,14 @@ enum status draft_commit(const struct draft *draft, const char *last, struct err
         /* This takes the place of nothing but an empty folder. */
         TRY(durable_flush(draft->files.text, error));
         return rename(draft->files.text, destination) == 0 ? durable_flush(home.text, error)
-                                                           : move_all_in(draft, last, error);
+                                                           : move_all_or_none(draft, last, error);
     }
     struct draft whole = *draft;
     whole.files = path_join(draft->hideout.text, WHOLE);
     if (rename(draft->files.text, whole.files.text) != 0) {
         return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot write in %s", destination);
     }
-    return move_all_in(&whole, last, error);
+    return move_all_or_none(&whole, last, error);
 }
 
 void draft_close(struct draft *draft)
@@ -132,6 +142,25 @@ void draft_close(struct draft *draft)
     draft->hideout.text[0] = '\0';
 }
 
+/* What cannot be moved in stays in the draft, since nobody else has a copy. */
+static bool finish_for_killed(const struct draft *draft)
+{
+    if (!file_exists(draft->files.text)) {
+        return true;
+    }
+    struct strings moved = {0};
+    struct error error;
+    bool is_finished = move_all_in(draft, NULL, &moved, &error) == STATUS_OK &&
+                       durable_flush(draft->destination.text, &error) == STATUS_OK;
+    strings_destroy(&moved);
+    if (!is_finished) {
+        struct progress progress = progress_start();
+        progress_say(&progress, "warning: a killed run's finished files stay in %s: %s",
+                     draft->files.text, error.message);
+    }
+    return is_finished;
+}
+
 static void sweep_one(const char *folder, const char *name)
 {
     struct draft draft = {.destination = path_format("%s", folder),
@@ -141,16 +170,14 @@ static void sweep_one(const char *folder, const char *name)
         information.st_uid != geteuid()) {
         return;
     }
+    draft.files = path_join(draft.hideout.text, WHOLE);
     draft.lock = open(path_join(draft.hideout.text, LOCK_FILE).text, O_RDWR | O_CLOEXEC);
     if (draft.lock < 0) {
         rmdir(draft.hideout.text);
-    } else if (flock(draft.lock, LOCK_EX | LOCK_NB) != 0) {
-        close(draft.lock);
-    } else {
-        struct error not_whole;
-        draft.files = path_join(draft.hideout.text, WHOLE);
-        move_all_in(&draft, NULL, &not_whole);
+    } else if (flock(draft.lock, LOCK_EX | LOCK_NB) == 0 && finish_for_killed(&draft)) {
         draft_close(&draft);
+    } else {
+        close(draft.lock);
     }
 }
 
@@ -177,11 +204,11 @@ static enum status try_to_hide(struct draft *draft, const char *home, struct err
     struct path lock = path_join(hideout.text, LOCK_FILE);
     draft->lock = open(lock.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (draft->lock < 0) {
-        enum status status = errno == ENOENT
-                                 ? STATUS_OK
-                                 : FAIL_ERRNO(error, STATUS_SYSTEM, "cannot write in %s", home);
+        int cause = errno;
         rmdir(hideout.text);
-        return status;
+        errno = cause;
+        return cause == ENOENT ? STATUS_OK
+                               : FAIL_ERRNO(error, STATUS_SYSTEM, "cannot write in %s", home);
     }
     flock(draft->lock, LOCK_EX); /* where there are no locks, nothing is swept either */
     if (file_exists(lock.text)) {

@@ -3,6 +3,7 @@
  *
  * A draft is locked while its process lives. One whose process was killed is found by the next that
  * is opened beside it: if it had begun to join its folder that is finished, and else it is removed.
+ * If it cannot be finished, a warning says where its files stay.
  */
 #pragma once
 
@@ -16,6 +17,7 @@ struct draft {
     int lock;
 };
 
+/* With STATUS_SYSTEM, errno holds the cause. */
 enum status draft_open(const char *destination, struct draft *draft, struct error *error);
 
 /* Refuses a name that the destination holds already. */

@@ -105,6 +105,19 @@ class RivalsTest(FaultTest):
         self.call(*self.job_judge().words, status=1)
         self.assertEqual(leftovers(self.disk), [])
 
+    def test_a_finished_draft_that_cannot_join_its_folder_is_kept_until_it_can(self):
+        files = {"lock": "", "whole/a": "first", "whole/b": "second", "whole/c": "third"}
+        write_files(self.disk / ".assay-draft-abcdef", files)
+        write_files(self.disk, {"b": "another's"})
+        run = self.call("bundle", STORED, "--out", self.disk / "one.tar.gz", status=0)
+        self.assertIn("finished files stay in", run.stderr)
+        self.assertEqual((self.disk / "b").read_text(), "another's")
+        (self.disk / "b").unlink()
+        self.call("bundle", STORED, "--out", self.disk / "two.tar.gz", status=0)
+        texts = [(self.disk / name).read_text() for name in "abc"]
+        self.assertEqual(texts, ["first", "second", "third"])
+        self.assertEqual(leftovers(self.disk), [])
+
 
 class OrdinaryUserTest(FaultTest):
     """Root becomes nobody. There is no HOME, and the working folder cannot be written."""

@@ -1,7 +1,7 @@
+#include <errno.h>
 #include <math.h>
 #include <omp.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/number.h"
@@ -247,14 +247,11 @@ static enum status check_names(struct preparation *preparation, size_t side, str
 }
 
 /* A --destdir that may not be written is a mistake of usage, unlike a disk that fills. */
-static enum status check_destination(const char *destination, struct error *error)
+static enum status open_draft(struct preparation *preparation, struct error *error)
 {
-    struct path home =
-        file_exists(destination) ? path_format("%s", destination) : path_parent(destination);
-    if (file_is_folder(home.text) && access(home.text, W_OK) != 0) {
-        return FAIL_ERRNO(error, STATUS_BAD_INPUT, "cannot write in %s", home.text);
-    }
-    return STATUS_OK;
+    enum status status = draft_open(preparation->settings->destination, &preparation->draft, error);
+    bool is_forbidden = errno == EACCES || errno == EPERM || errno == EROFS;
+    return status != STATUS_OK && is_forbidden ? STATUS_BAD_INPUT : status;
 }
 
 enum status preparation_plan(struct preparation *preparation, struct error *error)
@@ -270,8 +267,7 @@ enum status preparation_plan(struct preparation *preparation, struct error *erro
                                           settings->tokenizes, settings->splits_hyphens, NULL};
     TRY(find_splits(preparation, error));
     TRY(load_given_files(preparation, error));
-    TRY(check_destination(settings->destination, error));
-    TRY(draft_open(settings->destination, &preparation->draft, error));
+    TRY(open_draft(preparation, error));
     for (size_t side = 0; side < preparation->side_count; side++) {
         TRY(check_names(preparation, side, error));
     }
