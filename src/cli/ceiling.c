@@ -1,5 +1,4 @@
-#include "cli/command.h"
-#include "result/judge.h"
+#include "cli/judged_run.h"
 #include "result/plan.h"
 
 struct settings {
@@ -49,37 +48,24 @@ static enum status validate(const struct settings *settings, struct error *error
     return STATUS_OK;
 }
 
-static enum status publish_plan(struct invocation *invocation, const struct spec *spec,
-                                struct error *error)
+static enum status fill(struct invocation *invocation, const char *folder, struct error *error)
 {
+    (void)folder;
+    (void)error;
     const struct settings *settings = invocation->settings;
     struct cluster cluster = {(double)settings->nodes, (double)settings->gpus_per_node,
                               (double)settings->rails, (double)settings->rail_gbps,
                               (double)settings->nvlink_gbs};
-    struct run_folder folder;
     plan_fill(invocation->record, &cluster);
-    record_judge(invocation->record, spec, NULL);
-    enum status status = run_folder_draft(invocation->output.out, "ceiling", &folder, error);
-    if (status == STATUS_OK) {
-        status = spec_store(spec, folder.path.text, invocation->record, error);
-    }
-    if (status == STATUS_OK) {
-        status = invocation_finish(invocation, &folder, error);
-    }
-    run_folder_release(&folder);
-    return status;
+    return STATUS_OK;
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
 {
     const struct settings *settings = invocation->settings;
-    struct spec *spec = NULL;
     TRY(validate(settings, error));
-    TRY(invocation_describe(invocation, error));
-    TRY(spec_load(settings->spec, &spec, error));
-    enum status status = publish_plan(invocation, spec, error);
-    spec_destroy(spec);
-    return status;
+    return judged_run_untimed(invocation, (struct judged_run){"ceiling", settings->spec, fill},
+                              error);
 }
 
 const struct command ceiling_command = {

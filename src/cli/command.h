@@ -37,7 +37,8 @@ struct invocation {
     void *borrowed_settings;
     struct output_settings output;
     struct parsed_options parsed;
-    struct record *record; /* so far it holds the command line and the version */
+    struct record *record;   /* so far it holds the command line and the version */
+    const struct spec *spec; /* while a judged run (judged_run.h) is being filled */
     enum exit_status exit_status;
 };
 

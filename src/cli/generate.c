@@ -1,9 +1,5 @@
-#include <math.h>
-
-#include "base/clock.h"
-#include "cli/command.h"
-#include "result/judge.h"
 #include "tasks/generate.h"
+#include "cli/judged_run.h"
 
 #define FIELD(name) offsetof(struct generate_settings, name)
 
@@ -43,52 +39,19 @@ static const struct option options[] = {
 };
 
 /* `folder` is NULL for a run that is not kept. */
-static enum status generate_and_judge(struct invocation *invocation, const struct spec *spec,
-                                      const char *folder, struct error *error)
+/* `folder` is NULL for a run that is not kept. */
+static enum status fill(struct invocation *invocation, const char *folder, struct error *error)
 {
     const struct generate_settings *settings = invocation->settings;
-    struct record *record = invocation->record;
-    struct generate generate = {settings, record, progress_start(), .folder = folder,
+    struct generate generate = {settings, invocation->record, progress_start(), .folder = folder,
                                 .prints_text =
                                     settings->prompt != NULL && !invocation->output.json};
-    double started_s = clock_now_s();
-    TRY(invocation_describe(invocation, error));
     enum status status = generate_prepare(&generate, error);
-    if (status == STATUS_OK && folder != NULL) {
-        status = spec_store(spec, folder, record, error);
-    }
     if (status == STATUS_OK) {
         status = generate_run(&generate, error);
     }
     generate_destroy(&generate);
-    TRY(status);
-    record->duration_s = round(10 * (clock_now_s() - started_s)) / 10;
-    record_judge(record, spec, folder);
-    return STATUS_OK;
-}
-
-static enum status run_and_keep(struct invocation *invocation, const struct spec *spec,
-                                struct error *error)
-{
-    struct run_folder folder = {.lock = -1};
-    enum status status = run_folder_claim(invocation->output.out, "generate", &folder, error);
-    if (status == STATUS_OK) {
-        status = generate_and_judge(invocation, spec, folder.path.text, error);
-    }
-    if (status == STATUS_OK) {
-        status = invocation_finish(invocation, &folder, error);
-    }
-    run_folder_release(&folder);
     return status;
-}
-
-static enum status run_and_print(struct invocation *invocation, const struct spec *spec,
-                                 struct error *error)
-{
-    TRY(generate_and_judge(invocation, spec, NULL, error));
-    const struct check *check = &invocation->record->checks[0];
-    return check->status == CHECK_COMPLETED ? STATUS_OK
-                                            : FAIL(error, STATUS_SYSTEM, "%s", check->reason);
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
@@ -96,12 +59,14 @@ static enum status run(struct invocation *invocation, struct error *error)
     const struct generate_settings *settings = invocation->settings;
     bool is_kept = settings->input != NULL || settings->spec != NULL ||
                    invocation->output.out != NULL || invocation->output.json;
-    struct spec *spec = NULL;
-    TRY(spec_load(settings->spec, &spec, error));
-    enum status status =
-        is_kept ? run_and_keep(invocation, spec, error) : run_and_print(invocation, spec, error);
-    spec_destroy(spec);
-    return status;
+    if (is_kept) {
+        return judged_run_in_place(invocation,
+                                   (struct judged_run){"generate", settings->spec, fill}, error);
+    }
+    TRY(fill(invocation, NULL, error));
+    const struct check *check = &invocation->record->checks[0];
+    return check->status == CHECK_COMPLETED ? STATUS_OK
+                                            : FAIL(error, STATUS_SYSTEM, "%s", check->reason);
 }
 
 const struct command generate_command = {

@@ -1,8 +1,7 @@
 #include <stdint.h>
 
-#include "cli/command.h"
+#include "cli/judged_run.h"
 #include "import/import.h"
-#include "result/judge.h"
 
 struct settings {
     struct import_settings import;
@@ -23,32 +22,18 @@ static const struct option options[] = {
     {0},
 };
 
-static enum status import_and_judge(struct invocation *invocation, const struct spec *spec,
-                                    const struct run_folder *folder, struct error *error)
+static enum status fill(struct invocation *invocation, const char *folder, struct error *error)
 {
     const struct settings *settings = invocation->settings;
-    struct record *record = invocation->record;
-    const char *path = folder->path.text;
-    TRY(import_paths(&settings->import, &invocation->parsed.operands, spec, path, record, error));
-    TRY(spec_store(spec, path, record, error));
-    record_judge(record, spec, path);
-    return invocation_finish(invocation, folder, error);
+    return import_paths(&settings->import, &invocation->parsed.operands, invocation->spec, folder,
+                        invocation->record, error);
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
 {
     const struct settings *settings = invocation->settings;
-    struct spec *spec = NULL;
-    struct run_folder folder;
-    TRY(invocation_describe(invocation, error));
-    TRY(spec_load(settings->spec, &spec, error));
-    enum status status = run_folder_draft(invocation->output.out, "import", &folder, error);
-    if (status == STATUS_OK) {
-        status = import_and_judge(invocation, spec, &folder, error);
-    }
-    run_folder_release(&folder);
-    spec_destroy(spec);
-    return status;
+    return judged_run_untimed(invocation, (struct judged_run){"import", settings->spec, fill},
+                              error);
 }
 
 const struct command import_command = {

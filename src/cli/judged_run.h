@@ -12,6 +12,10 @@ struct judged_run {
 /* The folder's files appear when the run has finished, and else not at all. */
 enum status judged_run(struct invocation *invocation, struct judged_run run, struct error *error);
 
+/* The same with no duration, which would be taken for that of the tests that the run tells of. */
+enum status judged_run_untimed(struct invocation *invocation, struct judged_run run,
+                               struct error *error);
+
 /* For a run whose files are worth keeping however it ends. */
 enum status judged_run_in_place(struct invocation *invocation, struct judged_run run,
                                 struct error *error);

@@ -1,5 +1,4 @@
-#include "cli/command.h"
-#include "result/judge.h"
+#include "cli/judged_run.h"
 #include "tasks/fairseq/prepare.h"
 
 #define FIELD(name) offsetof(struct prepare_settings, name)
@@ -64,27 +63,15 @@ static const struct option options[] = {
     {0},
 };
 
-static enum status prepare_and_publish(struct invocation *invocation, const struct spec *spec,
-                                       const struct run_folder *folder, struct error *error)
+static enum status fill(struct invocation *invocation, const char *folder, struct error *error)
 {
-    TRY(prepare_run(invocation->settings, invocation->record, error));
-    record_judge(invocation->record, spec, NULL);
-    return invocation_finish(invocation, folder, error);
+    (void)folder;
+    return prepare_run(invocation->settings, invocation->record, error);
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
 {
-    struct spec *spec = NULL;
-    struct run_folder folder;
-    TRY(invocation_describe(invocation, error));
-    TRY(spec_load(NULL, &spec, error));
-    enum status status = run_folder_claim(invocation->output.out, "mt-prepare", &folder, error);
-    if (status == STATUS_OK) {
-        status = prepare_and_publish(invocation, spec, &folder, error);
-    }
-    run_folder_release(&folder);
-    spec_destroy(spec);
-    return status;
+    return judged_run_in_place(invocation, (struct judged_run){"mt-prepare", NULL, fill}, error);
 }
 
 const struct command mt_prepare_command = {

@@ -1,9 +1,5 @@
-#include <math.h>
-
-#include "base/clock.h"
-#include "cli/command.h"
+#include "cli/judged_run.h"
 #include "comm/launcher.h"
-#include "result/judge.h"
 #include "tasks/translate/translate.h"
 
 #define FIELD(name) offsetof(struct translate_request, name)
@@ -46,34 +42,18 @@ static const struct option options[] = {
     {0},
 };
 
-static enum status translate_and_judge(struct invocation *invocation, struct translate *translate,
-                                       const struct spec *spec, struct error *error)
-{
-    struct record *record = invocation->record;
-    double started_s = clock_now_s();
-    TRY(invocation_describe(invocation, error));
-    TRY(translate_prepare(translate, error));
-    TRY(spec_store(spec, translate->folder, record, error));
-    TRY(translate_run(translate, error));
-    record->duration_s = round(10 * (clock_now_s() - started_s)) / 10;
-    record_judge(record, spec, translate->folder);
-    return STATUS_OK;
-}
-
-static enum status run_in(struct invocation *invocation, const struct run_folder *folder,
-                          struct error *error)
+static enum status fill(struct invocation *invocation, const char *folder, struct error *error)
 {
     struct translate translate = {.request = invocation->settings,
-                                  .folder = folder->path.text,
+                                  .folder = folder,
                                   .record = invocation->record,
                                   .progress = progress_start()};
-    struct spec *spec = NULL;
-    TRY(spec_load(translate.request->spec, &spec, error));
-    enum status status = translate_and_judge(invocation, &translate, spec, error);
+    enum status status = translate_prepare(&translate, error);
+    if (status == STATUS_OK) {
+        status = translate_run(&translate, error);
+    }
     translate_destroy(&translate);
-    spec_destroy(spec);
-    TRY(status);
-    return invocation_finish(invocation, folder, error);
+    return status;
 }
 
 static enum status run(struct invocation *invocation, struct error *error)
@@ -85,16 +65,9 @@ static enum status run(struct invocation *invocation, struct error *error)
         return FAIL(error, STATUS_BAD_INPUT, "assay mt translate uses one device; start one rank");
     }
     request->data = invocation->parsed.operands.items[0];
-    struct run_folder folder = {.lock = -1};
-    enum status status = run_folder_claim(invocation->output.out, "mt-translate", &folder, error);
-    if (status == STATUS_OK) {
-        status = translate_request_resolve(request, error);
-    }
-    if (status == STATUS_OK) {
-        status = run_in(invocation, &folder, error);
-    }
-    run_folder_release(&folder);
-    return status;
+    TRY(translate_request_resolve(request, error));
+    return judged_run_in_place(invocation, (struct judged_run){"mt-translate", request->spec, fill},
+                               error);
 }
 
 const struct command mt_translate_command = {

@@ -94,7 +94,6 @@ void preparation_report(const struct preparation *preparation, double duration_s
         report_split(preparation, &preparation->splits[index]);
     }
     report_folder(preparation);
-    record->duration_s = round(10 * duration_s) / 10;
     record_add_check(record, &(struct check){"prepare", SUBJECT, CHECK_COMPLETED, NULL,
-                                             record->duration_s, NULL, NULL});
+                                             round(10 * duration_s) / 10, NULL, NULL});
 }
