@@ -11,9 +11,11 @@
 
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
+#define WORD_FORM "0xhhhhhhhhhhhhhhhh"
 
 enum {
     FARTHEST_LABEL = 80, /* nvidia-smi pads its labels to about half of this */
+    LONGEST_DRIVER_LINE = 160,
 };
 
 /* In a form, h is a hexadecimal digit. Longer forms come before those that they start with. */
@@ -30,7 +32,7 @@ static const struct {
     {"hhhh.hhhh.hhhh", IDENTITY_MAC},
     {"enxhhhhhhhhhhhh", IDENTITY_MAC}, /* an interface that systemd has named */
     {"hhhh:hhhh:hhhh:hhhh", IDENTITY_GUID},
-    {"0xhhhhhhhhhhhhhhhh", IDENTITY_GUID},
+    {WORD_FORM, IDENTITY_GUID},
 };
 
 static bool fits_form(const char *text, const char *form, struct address *address)
@@ -259,4 +261,23 @@ enum reading address_read_in_context(const char *text, size_t offset, size_t len
         return READING_LIKELY_VERSION;
     }
     return READING_EITHER;
+}
+
+/* After Xid 119 the driver lists its last calls to the GSP, each with two words of data and then
+ * two times. The value cannot tell: microseconds since 1970 start like some makers' numbers. */
+bool address_is_driver_time(const char *text, size_t offset)
+{
+    const size_t column_width = strlen(WORD_FORM " ");
+    size_t start = offset;
+    while (start > 0 && offset - start < LONGEST_DRIVER_LINE && text[start - 1] != '\n') {
+        start--;
+    }
+    if (offset - start < 2 * column_width ||
+        memmem(text + start, offset - start, "NVRM:", strlen("NVRM:")) == NULL) {
+        return false;
+    }
+    struct address word;
+    return fits_form(text + offset, WORD_FORM, &word) &&
+           fits_form(text + offset - column_width, WORD_FORM, &word) &&
+           fits_form(text + offset - 2 * column_width, WORD_FORM, &word);
 }

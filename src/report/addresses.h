@@ -37,3 +37,6 @@ enum reading {
 
 /* Reads the IPv4 address of `length` bytes at `text + offset`. */
 enum reading address_read_in_context(const char *text, size_t offset, size_t length);
+
+/* Whether what looks like a GUID at `text + offset` is a time in the NVIDIA driver's log. */
+bool address_is_driver_time(const char *text, size_t offset);

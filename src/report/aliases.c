@@ -191,6 +191,10 @@ static size_t replace_address(struct passage *passage)
     if (address.length == 0) {
         return 0;
     }
+    if (address.kind == IDENTITY_GUID && address_is_driver_time(passage->text, passage->offset) &&
+        json_get(aliases->known[IDENTITY_GUID], address.canonical) == NULL) {
+        return 0;
+    }
     if (address.kind == IDENTITY_IPV4 && memchr(start, ':', address.length) == NULL) {
         enum reading reading =
             address_read_in_context(passage->text, passage->offset, address.length);

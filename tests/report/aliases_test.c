@@ -69,6 +69,8 @@ TEST(an_address_has_one_alias_in_every_spelling)
         {"[2001:db8::1]:80 2001:0DB8:0:0:0:0:0:1%ib0", "[ipv6-001]:80 ipv6-001%ib0"},
         {"02:00:5e:10:00:0a 02-00-5E-10-00-0A enx02005e10000a", "mac-001 mac-001 mac-001"},
         {"0x02005e0300e71234 0200:5e03:00e7:1234", "guid-001 guid-001"},
+        {"NVRM: GPU 0x00066a0098000123", "NVRM: GPU guid-001"},
+        {"0x00066a0098000123 0x00066a0098000124 0x00066a0098000125", "guid-001 guid-002 guid-003"},
         {"GPU-01234567-89ab-cdef-0123-456789abcdef", "GPU-uuid-001"},
     };
     assert_all_redacted(cases, COUNT_OF(cases));
@@ -82,6 +84,8 @@ TEST(versions_times_and_what_every_machine_has_are_no_addresses)
         "Firmware version: 10.2.3.4\n\"bios\": \"2.1.0.7\", CUDA 12.2.0.1, Linux 5.15.153.1-a",
         "12:34:56 0000:3b:00.0 00000000:3B:00.0 std::bad_alloc 26-12-31-02-34-38",
         "0x0000000000000004 0x00007f1234567890 0xffffffff81000000",
+        ("[9.5] NVRM:     -1    76   GSP_RM_CONTROL  0x0000000020800a6a 0x0000000000000000 "
+         "0x00066a0098000123 0x00066a0098000400    733us"),
         "127.0.0.1 0.0.0.0 255.255.255.0 ::1 00:00:00:00:00:00",
     };
     for (size_t index = 0; index < COUNT_OF(texts); index++) {
