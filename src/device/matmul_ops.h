@@ -4,6 +4,23 @@
 #include "device/element.h"
 #include "device/runtime_ops.h"
 
+/* What is done to a product on its way out. A back end may round the product first. */
+enum matmul_epilogue {
+    EPILOGUE_NONE,
+    EPILOGUE_BIAS,      /* adds `bias` to every row */
+    EPILOGUE_BIAS_RELU, /* and then takes max(that, 0), in which a NaN may become 0 */
+};
+
+/* Several products of one shape, which together can fill a device that one does not. The steps are
+ * the elements from each product's operand to the next's; one of 0 shares an input. */
+struct matmul_batch {
+    size_t count; /* 0 for a single product */
+    size_t left_step;
+    size_t right_step;
+    size_t output_step;
+    size_t bias_step;
+};
+
 /* output[rows][columns] = left[rows][depth] x right[depth][columns], all row-major. Where a 16-bit
  * output is added to, a GPU may round the product before it adds it, as some of cuBLASLt's
  * kernels do. */
@@ -19,6 +36,8 @@ struct matmul_shape {
     bool may_widen;        /* where the device lacks bf16, fp16 or tf32, compute in fp32 */
     size_t left_stride;    /* elements from one stored row to the next; 0 if there is no gap */
     size_t output_stride;
+    enum matmul_epilogue epilogue; /* never with `accumulate` */
+    struct matmul_batch batch;
 };
 
 struct matmul_plan;
@@ -32,6 +51,8 @@ struct matmul_args {
 
     /* Nothing has written `right` since before the stream's last copy, so it may be read early. */
     bool right_is_settled;
+
+    const void *bias; /* for an epilogue: [columns], in the output's type */
 };
 
 struct matmul_ops {
@@ -43,6 +64,11 @@ struct matmul_ops {
     void (*plan_destroy)(struct matmul_plan *plan);
     enum status (*run)(struct stream *stream, const struct matmul_args *args, struct error *error);
 };
+
+HOST_AND_DEVICE static inline size_t matmul_batch_count(const struct matmul_shape *shape)
+{
+    return shape->batch.count > 0 ? shape->batch.count : 1;
+}
 
 HOST_AND_DEVICE static inline size_t matmul_left_stride(const struct matmul_shape *shape)
 {

@@ -1,6 +1,7 @@
 #include "model/compute.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -110,7 +111,8 @@ static bool is_same_shape(const struct matmul_shape *one, const struct matmul_sh
            one->left_transposed == other->left_transposed &&
            one->right_transposed == other->right_transposed &&
            one->accumulate == other->accumulate && one->left_stride == other->left_stride &&
-           one->output_stride == other->output_stride;
+           one->output_stride == other->output_stride && one->epilogue == other->epilogue &&
+           memcmp(&one->batch, &other->batch, sizeof one->batch) == 0;
 }
 
 /* The shape's slot, or else the empty one where it belongs. */
@@ -163,10 +165,14 @@ enum status compute_check_precision(const struct compute *compute, struct error 
 enum status compute_multiply(struct compute *compute, struct matmul_shape shape, const void *left,
                              const void *right, void *output, struct error *error)
 {
-    struct matmul_args args = {.left = left,
-                               .right = right,
-                               .output = output,
-                               .right_is_settled = compute->weights_are_settled};
+    struct matmul_args args = {.left = left, .right = right, .output = output};
+    return compute_run_product(compute, shape, args, error);
+}
+
+enum status compute_run_product(struct compute *compute, struct matmul_shape shape,
+                                struct matmul_args args, struct error *error)
+{
+    args.right_is_settled = compute->weights_are_settled;
     TRY(find_plan(compute, &shape, &args.plan, error));
     timeline_begin(compute->stream, cost_of_matmul(&shape));
     enum status status = compute->device->matmul.run(compute->stream, &args, error);

@@ -69,6 +69,10 @@ enum status compute_check_precision(const struct compute *compute, struct error 
 enum status compute_multiply(struct compute *compute, struct matmul_shape shape, const void *left,
                              const void *right, void *output, struct error *error);
 
+/* The same with any arguments. It fills in the plan and `right_is_settled`. */
+enum status compute_run_product(struct compute *compute, struct matmul_shape shape,
+                                struct matmul_args args, struct error *error);
+
 /* These two only enqueue. */
 enum status compute_copy(struct compute *compute, void *target, const void *source,
                          size_t size_bytes, struct error *error);

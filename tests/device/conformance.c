@@ -22,6 +22,7 @@ static const struct group {
     {"matmul", run_matmul_tests},
     {"diagnostic", run_diagnostic_tests},
     {"training_matmul", run_training_matmul_tests},
+    {"epilogue", run_epilogue_tests},
     {"tensor", run_tensor_tests},
     {"norm", run_norm_tests},
     {"rotary", run_rotary_tests},

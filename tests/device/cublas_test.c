@@ -76,6 +76,14 @@ TEST(the_library_takes_each_precisions_attributes_and_the_workspace)
     }
 }
 
+TEST(the_library_takes_an_epilogue_and_a_batch_whose_steps_limit_alignment)
+{
+    plan((struct matmul_shape){64, 64, 64, PRECISION_FP16, ELEMENT_FP16,
+                               .epilogue = EPILOGUE_BIAS_RELU, .batch = {3, 0, 4100, 4096, 64}});
+    assert_int_equal(preferred(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, sizeof(uint32_t)), 8);
+    assert_int_equal(preferred(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, sizeof(uint32_t)), 16);
+}
+
 /* Its A is our right. Rows are of 8, 6 and 12 bytes. */
 TEST(no_more_alignment_is_promised_than_any_row_has)
 {
@@ -105,6 +113,7 @@ int main(void)
     cublas.heuristic = search;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_library_takes_each_precisions_attributes_and_the_workspace),
+        cmocka_unit_test(the_library_takes_an_epilogue_and_a_batch_whose_steps_limit_alignment),
         cmocka_unit_test(no_more_alignment_is_promised_than_any_row_has),
         cmocka_unit_test(the_library_is_of_the_headers_major_version),
     };

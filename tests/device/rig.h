@@ -57,6 +57,7 @@ int run_runtime_tests(struct rig *rig);
 int run_matmul_tests(struct rig *rig);
 int run_diagnostic_tests(struct rig *rig);
 int run_training_matmul_tests(struct rig *rig);
+int run_epilogue_tests(struct rig *rig);
 int run_tensor_tests(struct rig *rig);
 int run_norm_tests(struct rig *rig);
 int run_rotary_tests(struct rig *rig);

@@ -29,12 +29,17 @@ void *cpu_scratch(const struct stream *stream, int thread);
 typedef void own_product(struct stream *stream, const struct matmul_shape *shape,
                          const struct matmul_args *args);
 
+/* Applies the shape's epilogue to one product that is done. */
+typedef void own_epilogue(struct stream *stream, const struct matmul_shape *shape,
+                          const struct matmul_args *args);
+
 /* The back end with one instruction set's kernels. A CPU device's `backend` points at one. */
 struct cpu_variant {
     struct backend backend;
     const char *instruction_set;
     own_product *multiply_widened; /* of bf16 or fp16 inputs */
     own_product *multiply_floats;  /* of fp32 inputs; NULL where it is not known to beat oneDNN */
+    own_epilogue *finish_product;
 };
 
 /* What kernels/ defines, each time that it is compiled. */
@@ -47,6 +52,7 @@ struct cpu_variant {
     extern const struct sublayer_ops cpu_sublayer_ops_##set;                                       \
     extern const struct inference_ops cpu_inference_ops_##set;                                     \
     own_product cpu_multiply_widened_##set;                                                        \
+    own_epilogue cpu_finish_product_##set;                                                         \
     own_product cpu_multiply_floats_##set
 
 CPU_DECLARE_KERNELS(portable);

@@ -216,6 +216,7 @@ static enum status plan_library(const struct device *device, const struct matmul
 {
     omp_set_num_threads(device->facts.thread_count); /* oneDNN splits its work by this */
     struct matmul_plan *created = memory_allocate(1, sizeof *created);
+    created->shape = *shape;
     struct recipe recipe = {0};
     enum status status = build(created, &recipe, shape, error);
     recipe_destroy(&recipe);
@@ -250,7 +251,8 @@ static enum status plan_create(struct device *device, const struct matmul_shape 
     return status;
 }
 
-static enum status run(struct stream *stream, const struct matmul_args *args, struct error *error)
+static enum status multiply(struct stream *stream, const struct matmul_args *args,
+                            struct error *error)
 {
     struct matmul_plan *plan = args->plan;
     if (plan->own != NULL) {
@@ -269,6 +271,36 @@ static enum status run(struct stream *stream, const struct matmul_args *args, st
     TRY(check(dnnl_primitive_execute(plan->primitive, plan->stream, OPERAND_COUNT, operands),
               error));
     return check(dnnl_stream_wait(plan->stream), error);
+}
+
+/* The operands of one product of a batch. */
+static struct matmul_args member_of(const struct matmul_args *args, size_t index)
+{
+    const struct matmul_shape *shape = &args->plan->shape;
+    size_t input_size = element_size(precision_input_type(shape->precision));
+    size_t output_size = element_size(shape->output_type);
+    struct matmul_args member = *args;
+    member.left = (const char *)args->left + index * shape->batch.left_step * input_size;
+    member.right = (const char *)args->right + index * shape->batch.right_step * input_size;
+    member.output = (char *)args->output + index * shape->batch.output_step * output_size;
+    if (shape->epilogue != EPILOGUE_NONE) {
+        member.bias = (const char *)args->bias + index * shape->batch.bias_step * output_size;
+    }
+    return member;
+}
+
+static enum status run(struct stream *stream, const struct matmul_args *args, struct error *error)
+{
+    const struct cpu_variant *variant = (const struct cpu_variant *)stream->device->backend;
+    const struct matmul_shape *shape = &args->plan->shape;
+    for (size_t index = 0; index < matmul_batch_count(shape); index++) {
+        struct matmul_args member = member_of(args, index);
+        TRY(multiply(stream, &member, error));
+        if (shape->epilogue != EPILOGUE_NONE) {
+            variant->finish_product(stream, shape, &member);
+        }
+    }
+    return STATUS_OK;
 }
 
 struct backend_library cpu_matmul_library(void)

@@ -224,7 +224,7 @@ static const struct runtime_ops runtime = {
                     .sublayer = &cpu_sublayer_ops_##set,                                           \
                     .inference = &cpu_inference_ops_##set},                                        \
         .instruction_set = #set, .multiply_widened = cpu_multiply_widened_##set,                   \
-        .multiply_floats = (floats),                                                               \
+        .multiply_floats = (floats), .finish_product = cpu_finish_product_##set,                   \
     }
 
 /* A processor that runs one of these runs those before it. */

@@ -19,6 +19,7 @@ enum status cublas_load(struct cublas *cublas, struct error *error)
         {"cublasLtMatmulDescInit_internal", &cublas->operation_init},
         {"cublasLtMatmulDescSetAttribute", &cublas->operation_set},
         {"cublasLtMatrixLayoutInit_internal", &cublas->layout_init},
+        {"cublasLtMatrixLayoutSetAttribute", &cublas->layout_set},
         {"cublasLtMatmulPreferenceInit_internal", &cublas->preference_init},
         {"cublasLtMatmulPreferenceSetAttribute", &cublas->preference_set},
         {"cublasLtMatmulAlgoGetHeuristic", &cublas->heuristic},

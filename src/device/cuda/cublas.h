@@ -14,6 +14,7 @@ struct cublas {
     __typeof__(cublasLtMatmulDescInit_internal) *operation_init;
     __typeof__(cublasLtMatmulDescSetAttribute) *operation_set;
     __typeof__(cublasLtMatrixLayoutInit_internal) *layout_init;
+    __typeof__(cublasLtMatrixLayoutSetAttribute) *layout_set;
     __typeof__(cublasLtMatmulPreferenceInit_internal) *preference_init;
     __typeof__(cublasLtMatmulPreferenceSetAttribute) *preference_set;
     __typeof__(cublasLtMatmulAlgoGetHeuristic) *heuristic;

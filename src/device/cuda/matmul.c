@@ -76,12 +76,31 @@ static enum status set_attribute(struct matmul_plan *plan, cublasLtMatmulDescAtt
         plan->cublas, plan->cublas->operation_set(&plan->operation, attribute, value, size), error);
 }
 
+static enum status point_at_bias(struct matmul_plan *plan, const void *bias, struct error *error)
+{
+    return set_attribute(plan, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias, sizeof bias, error);
+}
+
+static enum status describe_epilogue(struct matmul_plan *plan, const struct matmul_shape *shape,
+                                     struct error *error)
+{
+    if (shape->epilogue == EPILOGUE_NONE) {
+        return STATUS_OK;
+    }
+    uint32_t epilogue =
+        shape->epilogue == EPILOGUE_BIAS ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_RELU_BIAS;
+    int64_t step = (int64_t)shape->batch.bias_step;
+    TRY(set_attribute(plan, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, sizeof epilogue, error));
+    return set_attribute(plan, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, &step, sizeof step, error);
+}
+
 static enum status describe_operation(struct matmul_plan *plan, const struct matmul_shape *shape,
                                       struct error *error)
 {
     int32_t turn_a = shape->right_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
     int32_t turn_b = shape->left_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
     TRY(describe_arithmetic(plan, shape, error));
+    TRY(describe_epilogue(plan, shape, error));
     TRY(set_attribute(plan, CUBLASLT_MATMUL_DESC_TRANSA, &turn_a, sizeof turn_a, error));
     TRY(set_attribute(plan, CUBLASLT_MATMUL_DESC_TRANSB, &turn_b, sizeof turn_b, error));
     if (shape->precision != PRECISION_FP8) {
@@ -98,6 +117,7 @@ struct operand {
     size_t line_length;
     size_t line_count;
     size_t stride;
+    size_t batch_step;
 };
 
 struct operands {
@@ -112,21 +132,34 @@ static struct operands operands_of(const struct matmul_shape *shape)
     size_t right_length = shape->right_transposed ? shape->depth : shape->columns;
     return (struct operands){
         .left = {input, shape->left_transposed ? shape->rows : shape->depth,
-                 shape->left_transposed ? shape->depth : shape->rows, matmul_left_stride(shape)},
+                 shape->left_transposed ? shape->depth : shape->rows, matmul_left_stride(shape),
+                 shape->batch.left_step},
         .right = {input, right_length, shape->right_transposed ? shape->columns : shape->depth,
-                  right_length},
-        .output = {shape->output_type, shape->columns, shape->rows, matmul_output_stride(shape)},
+                  right_length, shape->batch.right_step},
+        .output = {shape->output_type, shape->columns, shape->rows, matmul_output_stride(shape),
+                   shape->batch.output_step},
     };
 }
 
-static enum status describe_matrix(const struct cublas *cublas, cublasLtMatrixLayout_t layout,
+static enum status describe_matrix(const struct matmul_plan *plan, cublasLtMatrixLayout_t layout,
                                    const struct operand *operand, struct error *error)
 {
-    return cublas_check(cublas,
-                        cublas->layout_init(layout, sizeof *layout, data_type(operand->type),
-                                            operand->line_length, operand->line_count,
-                                            (int64_t)operand->stride),
-                        error);
+    const struct cublas *cublas = plan->cublas;
+    int32_t count = (int32_t)matmul_batch_count(&plan->shape);
+    int64_t step = (int64_t)operand->batch_step;
+    TRY(cublas_check(cublas,
+                     cublas->layout_init(layout, sizeof *layout, data_type(operand->type),
+                                         operand->line_length, operand->line_count,
+                                         (int64_t)operand->stride),
+                     error));
+    TRY(cublas_check(
+        cublas,
+        cublas->layout_set(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count, sizeof count),
+        error));
+    return cublas_check(
+        cublas,
+        cublas->layout_set(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &step, sizeof step),
+        error);
 }
 
 /* What an operand's address can be relied on for. It may be any run of rows of a larger matrix, or
@@ -136,7 +169,8 @@ static uint32_t alignment_of(const struct operand *operand)
     size_t size = element_size(operand->type);
     uint32_t alignment = MOST_ALIGNMENT_BYTES;
     while (operand->stride * size % alignment != 0 ||
-           operand->line_length * size % alignment != 0) {
+           operand->line_length * size % alignment != 0 ||
+           operand->batch_step * size % alignment != 0) {
         alignment /= 2;
     }
     return alignment;
@@ -194,7 +228,7 @@ static enum status plan_create(struct device *device, const struct matmul_shape 
         return FAIL(error, STATUS_UNSUPPORTED, "%s has no such arithmetic",
                     device->facts.architecture);
     }
-    if (cuda_has_few_rows(shape)) {
+    if (shape->epilogue == EPILOGUE_NONE && shape->batch.count == 0 && cuda_has_few_rows(shape)) {
         *plan = memory_allocate(1, sizeof **plan);
         (*plan)->shape = *shape;
         *variant_count = 1;
@@ -208,9 +242,9 @@ static enum status plan_create(struct device *device, const struct matmul_shape 
     struct matmul_plan draft = {.shape = *shape, .cublas = state->cublas};
     struct operands operands = operands_of(shape);
     TRY(describe_operation(&draft, shape, error));
-    TRY(describe_matrix(draft.cublas, &draft.left, &operands.left, error));
-    TRY(describe_matrix(draft.cublas, &draft.right, &operands.right, error));
-    TRY(describe_matrix(draft.cublas, &draft.output, &operands.output, error));
+    TRY(describe_matrix(&draft, &draft.left, &operands.left, error));
+    TRY(describe_matrix(&draft, &draft.right, &operands.right, error));
+    TRY(describe_matrix(&draft, &draft.output, &operands.output, error));
     TRY(find_variants(&draft, &operands, variant_count, error));
     *plan = memory_allocate(1, sizeof **plan);
     **plan = draft;
@@ -230,6 +264,9 @@ static enum status run(struct stream *stream, const struct matmul_args *args, st
         return cuda_multiply_few_rows(stream, &plan->shape, args, error);
     }
     TRY(cuda_select(stream->device, error));
+    if (plan->shape.epilogue != EPILOGUE_NONE) {
+        TRY(point_at_bias(plan, args->bias, error));
+    }
     cublasStatus_t outcome = plan->cublas->matmul(
         plan->cublas->handle, &plan->operation, &plan->alpha, args->right, &plan->right, args->left,
         &plan->left, &plan->beta, args->output, &plan->output, args->output, &plan->output,
