@@ -162,6 +162,20 @@ static enum status join_by_device(struct mesh *mesh, enum axis axis, struct erro
     return status;
 }
 
+/* Runs on the watch's thread, while the groups stay as they are. */
+static enum status check_links(void *context, struct error *error)
+{
+    const struct mesh *mesh = context;
+    const struct collective_ops *ops = mesh->device->backend->collective;
+    for (enum axis axis = 0; ops->check != NULL && axis < AXIS_COUNT; axis++) {
+        if (mesh->groups[axis] != NULL && ops->check(mesh->groups[axis], error) != STATUS_OK) {
+            error_prefix(error, "along the %s axis", axis_names[axis]);
+            return STATUS_DEVICE;
+        }
+    }
+    return STATUS_OK;
+}
+
 enum status mesh_attach(struct mesh *mesh, struct device *device, struct error *error)
 {
     if (mesh == NULL) {
@@ -179,6 +193,7 @@ enum status mesh_attach(struct mesh *mesh, struct device *device, struct error *
     if (is_on_cpu(mesh)) {
         return STATUS_OK;
     }
+    watch_inspect(mesh->watch, check_links, mesh);
     TRY(device->runtime.stream_create(device, &mesh->side_stream, error));
     return mesh_rehearse(mesh, error);
 }
@@ -188,6 +203,7 @@ void mesh_detach(struct mesh *mesh)
     if (mesh == NULL || mesh->device == NULL) {
         return;
     }
+    watch_inspect(mesh->watch, NULL, NULL);
     for (enum axis axis = 0; axis < AXIS_COUNT; axis++) {
         struct communicator *group = mesh->groups[axis];
         mesh->groups[axis] = NULL;

@@ -25,8 +25,10 @@ struct watch {
     struct ranks *ranks;
     pthread_t thread;
 
-    pthread_mutex_t lock; /* over the next three */
+    pthread_mutex_t lock; /* over this group */
     struct watch_orders orders;
+    enum status (*inspect)(void *context, struct error *error);
+    void *inspected;
     struct pulse own;
     bool is_over;
 
@@ -94,6 +96,9 @@ static void *keep_watch(void *argument)
     pthread_mutex_lock(&watch->lock);
     while (!watch->is_over) {
         struct pulse own = watch->own;
+        if (own.status == STATUS_OK && watch->inspect != NULL) {
+            own.status = watch->inspect(watch->inspected, &own.failure);
+        }
         pthread_mutex_unlock(&watch->lock);
         exchange_pulses(watch, &own);
         pthread_mutex_lock(&watch->lock);
@@ -158,6 +163,18 @@ void watch_instruct(struct watch *watch, const struct watch_orders *orders)
     }
     pthread_mutex_lock(&watch->lock);
     watch->orders = *orders;
+    pthread_mutex_unlock(&watch->lock);
+}
+
+void watch_inspect(struct watch *watch, enum status (*inspect)(void *context, struct error *error),
+                   void *context)
+{
+    if (watch == NULL) {
+        return;
+    }
+    pthread_mutex_lock(&watch->lock);
+    watch->inspect = inspect;
+    watch->inspected = context;
     pthread_mutex_unlock(&watch->lock);
 }
 

@@ -32,6 +32,11 @@ enum status watch_start(struct ranks *ranks, const struct attribute *hosts,
 void watch_stop(struct watch *watch);
 void watch_instruct(struct watch *watch, const struct watch_orders *orders);
 
+/* For failures that the rank's own thread cannot see, since it is waiting. `inspect` runs on the
+ * watch's thread, before each pulse, until another or NULL takes its place. */
+void watch_inspect(struct watch *watch, enum status (*inspect)(void *context, struct error *error),
+                   void *context);
+
 enum venture {
     VENTURE_ON_HOST,
     VENTURE_ON_CPU,

@@ -65,4 +65,8 @@ struct collective_ops {
     /* Returns once all have joined, so each rank needs a thread of its own. */
     enum status (*join)(struct device *device, const struct rendezvous *rendezvous, int rank,
                         int rank_count, struct communicator **communicator, struct error *error);
+
+    /* Fails once a link has broken under a collective that was started, which then never ends.
+     * Any thread may ask at any time. NULL where ranks have no links that can break. */
+    enum status (*check)(const struct communicator *communicator, struct error *error);
 };

@@ -28,6 +28,8 @@
 TEST(numbers_and_sizes_agree)
 {
     assert_int_equal(0, ncclSuccess);
+    assert_int_equal(NCCL_IN_PROGRESS, ncclInProgress);
+    assert_int_equal(sizeof(int), sizeof(ncclResult_t));
     assert_int_equal(NCCL_SUM, ncclSum);
     assert_int_equal(NCCL_INT8, ncclInt8);
     assert_int_equal(NCCL_INT32, ncclInt32);
@@ -49,6 +51,30 @@ TEST(parameters_agree)
     assert_same_call(broadcast, ncclBroadcast, BROADCAST);
     assert_same_call(send, ncclSend, SEND);
     assert_same_call(receive, ncclRecv, RECEIVE);
+    assert_true(__builtin_types_compatible_p(__typeof__(ncclCommGetAsyncError),
+                                             ncclResult_t(ncclComm_t, ncclResult_t *)));
+}
+
+/* The stand-in's handle is the state that it reports. */
+static int report_state(void *handle, int *outcome)
+{
+    *outcome = *(const int *)handle;
+    return ncclSuccess;
+}
+
+static const char *name_outcome(int outcome)
+{
+    return outcome == ncclRemoteError ? "remote error" : "another";
+}
+
+TEST(an_asynchronous_error_is_a_failure_and_work_in_progress_is_none)
+{
+    struct nccl nccl = {.async_error = report_state, .error_string = name_outcome};
+    struct error error;
+    assert_ok(nccl_check_links(&nccl, &(int){ncclSuccess}, &error));
+    assert_ok(nccl_check_links(&nccl, &(int){ncclInProgress}, &error));
+    assert_int_equal(nccl_check_links(&nccl, &(int){ncclRemoteError}, &error), STATUS_DEVICE);
+    assert_string_equal(error.message, "NCCL cannot finish a collective: remote error");
 }
 
 TEST(the_library_has_each_function_and_its_refusals_are_quoted)
@@ -72,6 +98,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_and_sizes_agree),
         cmocka_unit_test(parameters_agree),
+        cmocka_unit_test(an_asynchronous_error_is_a_failure_and_work_in_progress_is_none),
         cmocka_unit_test(the_library_has_each_function_and_its_refusals_are_quoted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -158,4 +158,4 @@ static enum status join(struct device *device, const struct rendezvous *rendezvo
     return STATUS_OK;
 }
 
-const struct collective_ops cpu_collective_ops = {make_rendezvous, join};
+const struct collective_ops cpu_collective_ops = {make_rendezvous, join, NULL};

@@ -141,4 +141,10 @@ static enum status join(struct device *device, const struct rendezvous *rendezvo
     return STATUS_OK;
 }
 
-const struct collective_ops cuda_collective_ops = {make_rendezvous, join};
+static enum status check(const struct communicator *communicator, struct error *error)
+{
+    const struct nccl_communicator *own = (const struct nccl_communicator *)communicator;
+    return nccl_check_links(&own->nccl, own->handle, error);
+}
+
+const struct collective_ops cuda_collective_ops = {make_rendezvous, join, check};

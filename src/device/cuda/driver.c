@@ -10,6 +10,7 @@ enum {
     TOOLKIT_MINOR = CUDART_VERSION % 1000 / 10,
 };
 
+/* From NVIDIA's "Minor Version Compatibility". */
 static const struct {
     int major;
     int first_driver;

@@ -16,6 +16,7 @@ enum status nccl_load(struct nccl *nccl, struct error *error)
         {"ncclGetUniqueId", &nccl->get_unique_id},
         {"ncclCommInitRank", &nccl->init_rank},
         {"ncclCommDestroy", &nccl->destroy},
+        {"ncclCommGetAsyncError", &nccl->async_error},
         {"ncclGroupStart", &nccl->group_start},
         {"ncclGroupEnd", &nccl->group_end},
         {"ncclAllReduce", &nccl->all_reduce},
@@ -49,4 +50,13 @@ enum status nccl_check(const struct nccl *nccl, int outcome, const char *action,
     const char *detail = nccl->last_error != NULL ? nccl->last_error(NULL) : "";
     return FAIL(error, STATUS_DEVICE, "NCCL cannot %s: %s%s%s", action, nccl->error_string(outcome),
                 *detail != '\0' ? ": " : "", detail);
+}
+
+enum status nccl_check_links(const struct nccl *nccl, void *handle, struct error *error)
+{
+    int outcome = 0;
+    TRY(nccl_check(nccl, nccl->async_error(handle, &outcome), "tell the state of its links",
+                   error));
+    return nccl_check(nccl, outcome == NCCL_IN_PROGRESS ? 0 : outcome, "finish a collective",
+                      error);
 }

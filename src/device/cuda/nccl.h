@@ -7,6 +7,7 @@
 enum {
     NCCL_ID_BYTES = 128,
     NCCL_SUM = 0,
+    NCCL_IN_PROGRESS = 7, /* an outcome that is no error, from NCCL 2.14 */
 };
 
 enum nccl_type {
@@ -30,6 +31,7 @@ struct nccl {
     int (*get_unique_id)(struct nccl_id *id);
     int (*init_rank)(void **handle, int rank_count, struct nccl_id id, int rank);
     int (*destroy)(void *handle);
+    int (*async_error)(void *handle, int *outcome);
     int (*group_start)(void);
     int (*group_end)(void);
     int (*all_reduce)(const void *send, void *receive, size_t count, int type, int operation,
@@ -49,3 +51,6 @@ struct nccl {
 enum status nccl_load(struct nccl *nccl, struct error *error);
 enum status nccl_check(const struct nccl *nccl, int outcome, const char *action,
                        struct error *error);
+
+/* NCCL tells of a network's errors only when it is asked. */
+enum status nccl_check_links(const struct nccl *nccl, void *handle, struct error *error);
