@@ -3,8 +3,10 @@
 #include <string.h>
 
 enum {
-    LONGEST_CHARACTER_BYTES = 4,
+    HELD_BACK_BYTES = 3, /* all but one of the longest character's */
     STRIDE_BYTES = 128,
+    SHORT_LINE_BYTES = 64,
+    GATHERED_BYTES = 1024,
 };
 
 static bool has_magic(const struct text *bytes, const char *magic)
@@ -133,24 +135,35 @@ static size_t pass_characters(const char *bytes, size_t place, size_t end)
 static void append_lines(const struct transcoder *transcoder, const char *start, const char *end,
                          struct text *contents)
 {
+    /* Short lines are gathered first, by copies of a fixed size, which need no call. */
+    char gathered[GATHERED_BYTES + SHORT_LINE_BYTES];
+    size_t gathered_length = 0;
     for (;;) {
         const char *found = memchr(start, '\r', (size_t)(end - start));
-        text_append_bytes(contents, start, (size_t)((found != NULL ? found : end) - start));
+        size_t length = (size_t)((found != NULL ? found : end) - start);
+        if (found != NULL && length < SHORT_LINE_BYTES && end - start >= SHORT_LINE_BYTES &&
+            gathered_length <= GATHERED_BYTES) {
+            memcpy(gathered + gathered_length, start, SHORT_LINE_BYTES);
+            gathered_length += length;
+        } else {
+            text_append_bytes(contents, gathered, gathered_length);
+            text_append_bytes(contents, start, length);
+            gathered_length = 0;
+        }
         if (found == NULL) {
             return;
         }
-        if (found[1 + (found[1] == '\r')] != '\n') {
-            text_append(contents, transcoder->keeps_lone_returns ? "\r" : "\n");
+        if (found[1] != '\n' && (found[1] != '\r' || found[2] != '\n')) {
+            gathered[gathered_length++] = transcoder->keeps_lone_returns ? '\r' : '\n';
         }
         start = found + 1;
     }
 }
 
 /* Takes the characters that start between `*offset` and `end`. */
-static enum status normalize(struct transcoder *transcoder, size_t *offset, size_t end,
-                             struct text *contents, struct error *error)
+static enum status normalize(struct transcoder *transcoder, const char *bytes, size_t *offset,
+                             size_t end, struct text *contents, struct error *error)
 {
-    const char *bytes = text_string(&transcoder->utf8);
     size_t place = pass_characters(bytes, *offset, end);
     size_t old_length = contents->length;
     append_lines(transcoder, bytes + *offset, bytes + place, contents);
@@ -168,10 +181,27 @@ static enum status normalize(struct transcoder *transcoder, size_t *offset, size
     return STATUS_OK;
 }
 
+/* Takes the characters that start in what was held back, and sets `*offset` to the piece's first
+ * byte after them. The rest of the piece can then be read where it lies. */
+static enum status take_held_back(struct transcoder *transcoder, const struct text *piece,
+                                  size_t *offset, struct text *contents, struct error *error)
+{
+    struct text *utf8 = &transcoder->utf8;
+    size_t held_length = utf8->length;
+    size_t place = 0;
+    text_append_bytes(utf8, text_string(piece),
+                      piece->length < HELD_BACK_BYTES ? piece->length : HELD_BACK_BYTES);
+    TRY(normalize(transcoder, utf8->data, &place, held_length, contents, error));
+    text_remove_start(utf8, utf8->length);
+    *offset = place - held_length;
+    return STATUS_OK;
+}
+
 enum status transcoder_feed(struct transcoder *transcoder, const struct text *piece, bool is_last,
                             struct text *contents, struct error *error)
 {
-    struct text *utf8 = &transcoder->utf8;
+    const struct text *utf8 = piece;
+    size_t offset = 0;
     bool is_first = !transcoder->has_begun;
     transcoder->has_begun = true;
     if (is_first) {
@@ -179,14 +209,19 @@ enum status transcoder_feed(struct transcoder *transcoder, const struct text *pi
     }
     if (transcoder->is_utf16) {
         convert_utf16(transcoder, piece, is_last);
+        utf8 = &transcoder->utf8;
     } else {
-        text_append_bytes(utf8, text_string(piece), piece->length);
+        TRY(take_held_back(transcoder, piece, &offset, contents, error));
     }
-    size_t offset = is_first && has_magic(utf8, "\xef\xbb\xbf") ? 3 : 0;
-    size_t held_back = is_last ? 0 : LONGEST_CHARACTER_BYTES - 1;
+    offset = is_first && has_magic(utf8, "\xef\xbb\xbf") ? 3 : offset;
+    size_t held_back = is_last ? 0 : HELD_BACK_BYTES;
     size_t end = utf8->length > held_back ? utf8->length - held_back : 0;
-    TRY(normalize(transcoder, &offset, end, contents, error));
-    text_remove_start(utf8, offset);
+    TRY(normalize(transcoder, text_string(utf8), &offset, end, contents, error));
+    if (transcoder->is_utf16) {
+        text_remove_start(&transcoder->utf8, offset);
+    } else {
+        text_append_bytes(&transcoder->utf8, text_string(piece) + offset, piece->length - offset);
+    }
     return STATUS_OK;
 }
 

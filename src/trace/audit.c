@@ -1,5 +1,7 @@
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/csv.h"
@@ -36,6 +38,36 @@ static void count_arrival(struct audit *audit, const struct trace_row *row)
                    (uint64_t)row->output_tokens);
 }
 
+static void count_blocks(struct audit *audit, const struct trace_row *row)
+{
+    size_t hits = block_tree_add(&audit->tree, row->scope, row->hashes, row->hash_count, NULL);
+    contract_add(&audit->evidence, row, hits);
+    audit->block_count += row->hash_count;
+    audit->hit_block_count += hits;
+}
+
+static void count_waiting_blocks(struct audit *audit)
+{
+    if (audit->waiting.hash_count > 0) {
+        count_blocks(audit, &audit->waiting);
+        audit->waiting.hash_count = 0;
+    }
+}
+
+static void take_blocks(struct audit *audit, const struct trace_row *row)
+{
+    bool should_wait = block_tree_expect(&audit->tree, row->scope, row->hashes, row->hash_count);
+    count_waiting_blocks(audit);
+    if (!should_wait) {
+        count_blocks(audit, row);
+        return;
+    }
+    hash_list_reserve(&audit->waiting_hashes, row->hash_count);
+    memcpy(audit->waiting_hashes.items, row->hashes, row->hash_count * sizeof *row->hashes);
+    audit->waiting = *row;
+    audit->waiting.hashes = audit->waiting_hashes.items;
+}
+
 static void count_request(struct audit *audit, const struct trace_row *row)
 {
     length_tally_add(&audit->inputs, (size_t)row->input_tokens);
@@ -43,10 +75,7 @@ static void count_request(struct audit *audit, const struct trace_row *row)
     length_tally_add(&audit->totals, (size_t)(row->input_tokens + row->output_tokens));
     count_arrival(audit, row);
     if (row->hash_count > 0) {
-        size_t hits = block_tree_add(&audit->tree, row->scope, row->hashes, row->hash_count, NULL);
-        contract_add(&audit->evidence, row, hits);
-        audit->block_count += row->hash_count;
-        audit->hit_block_count += hits;
+        take_blocks(audit, row);
     }
     if (row->session.is_given) {
         key_map_add(&audit->sessions, row->scope, row->session.value, 0);
@@ -61,6 +90,7 @@ static enum status count_rows(struct audit *audit, struct error *error)
         const struct trace_row *row = NULL;
         TRY(trace_reader_next(audit->reader, &row, error));
         if (row == NULL) {
+            count_waiting_blocks(audit);
             length_tally_settle(&audit->inputs);
             length_tally_settle(&audit->outputs);
             length_tally_settle(&audit->totals);
@@ -105,6 +135,7 @@ static enum status audit_one(const struct audit_settings *settings, const char *
     length_tally_destroy(&audit.inputs);
     length_tally_destroy(&audit.outputs);
     length_tally_destroy(&audit.totals);
+    free(audit.waiting_hashes.items);
     block_tree_destroy(&audit.tree);
     links_destroy(&audit.links);
     key_map_destroy(&audit.sessions);

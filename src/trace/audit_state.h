@@ -31,6 +31,9 @@ struct audit {
     struct row_faults unordered_rows;
     struct rate_tally rates;
 
+    /* A prompt may join the tree one row late, by when what it needs there has been fetched. */
+    struct trace_row waiting; /* it has no hashes if none waits */
+    struct hash_list waiting_hashes;
     struct block_tree tree;
     struct contract_evidence evidence;
     uint64_t block_count;

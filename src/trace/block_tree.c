@@ -11,6 +11,7 @@
 
 enum {
     FIRST_SLOT_COUNT = 64,
+    LEAST_FETCHED_SLOTS = 1 << 16, /* fewer stay in the cache */
     EARLY_BLOCKS = 1 << 18,
 };
 
@@ -82,8 +83,9 @@ static void prepare(struct block_tree *tree)
 }
 
 /* `parent` is the run of the block `before`, here and below. It is NULL at a prompt's start. */
-static struct block_run *find_run(const struct block_tree *tree, const struct block_run *parent,
-                                  uint64_t before, uint64_t hash)
+static inline struct block_run *find_run(const struct block_tree *tree,
+                                         const struct block_run *parent, uint64_t before,
+                                         uint64_t hash)
 {
     if (parent != NULL && parent->first_branch == 0) {
         return NULL;
@@ -122,15 +124,33 @@ static bool is_above_all(const struct block_tree *tree, uint32_t scope, uint64_t
            (scope == tree->highest_scope && hash > tree->highest_hash);
 }
 
+static bool are_consecutive(const uint64_t *hashes, size_t count)
+{
+    if (hashes[count - 1] - hashes[0] != count - 1) {
+        return false;
+    }
+    uint64_t differences = 0;
+    for (size_t place = 1; place < count; place++) {
+        differences |= hashes[place] ^ (hashes[0] + place);
+    }
+    return differences == 0;
+}
+
+static uint64_t highest_of(const uint64_t *hashes, size_t count)
+{
+    uint64_t highest = hashes[0];
+    for (size_t place = 1; place < count; place++) {
+        highest = hashes[place] > highest ? hashes[place] : highest;
+    }
+    return highest;
+}
+
 static void add_run(struct block_tree *tree, uint32_t scope, uint64_t before,
                     const uint64_t *hashes, size_t count)
 {
-    bool is_consecutive = true;
-    uint64_t highest = hashes[0];
-    for (size_t place = 1; place < count; place++) {
-        is_consecutive &= hashes[place] == hashes[0] + place;
-        highest = hashes[place] > highest ? hashes[place] : highest;
-    }
+    bool is_consecutive = are_consecutive(hashes, count);
+    bool is_rising = is_consecutive && hashes[0] <= hashes[count - 1]; /* or else they wrap */
+    uint64_t highest = is_rising ? hashes[count - 1] : highest_of(hashes, count);
     tree->runs[tree->run_count++] = (struct block_run){
         .before = before,
         .first = is_consecutive ? hashes[0] : tree->stored.count,
@@ -159,6 +179,35 @@ static void number_blocks(uint32_t *blocks, size_t start, size_t first, size_t c
     }
 }
 
+/* How many of the hashes the run starts with, given that it has the first. */
+static size_t match_run(const struct block_tree *tree, const struct block_run *run,
+                        const uint64_t *hashes, size_t count)
+{
+    size_t most = run->count < count ? run->count : count;
+    size_t same = 1;
+    while (same < most && hash_in(tree, run, same) == hashes[same]) {
+        same++;
+    }
+    return same;
+}
+
+/* Prompts part where their common start ends, and that is the one slot which is seldom cached.
+ * Hashes that only ever rise are known to be new without it. */
+bool block_tree_expect(const struct block_tree *tree, uint32_t scope, const uint64_t *hashes,
+                       size_t count)
+{
+    if (!tree->may_repeat || tree->slot_count < LEAST_FETCHED_SLOTS) {
+        return false;
+    }
+    const struct block_run *run = find_run(tree, NULL, ROOT + scope, hashes[0]);
+    size_t same = run != NULL ? match_run(tree, run, hashes, count) : 0;
+    if (same < count) {
+        uint64_t before = run != NULL ? run->first_block + same - 1 : ROOT + scope;
+        __builtin_prefetch(&tree->slots[tag_of(before, hashes[same]) & (tree->slot_count - 1)]);
+    }
+    return same < count;
+}
+
 size_t block_tree_add(struct block_tree *tree, uint32_t scope, const uint64_t *hashes, size_t count,
                       uint32_t *blocks)
 {
@@ -176,11 +225,7 @@ size_t block_tree_add(struct block_tree *tree, uint32_t scope, const uint64_t *h
             add_run(tree, scope, before, hashes + matched, count - matched);
             break;
         }
-        size_t most = run->count < count - matched ? run->count : count - matched;
-        size_t same = 1;
-        while (same < most && hash_in(tree, run, same) == hashes[matched + same]) {
-            same++;
-        }
+        size_t same = match_run(tree, run, hashes + matched, count - matched);
         number_blocks(blocks, matched, run->first_block, same);
         matched += same;
         before = run->first_block + same - 1;
@@ -203,18 +248,29 @@ static const struct block_run *run_of_block(const struct block_tree *tree, size_
     return &tree->runs[low];
 }
 
+/* One to one, and mixed just enough for a filter: random_mix would be most of a pass's time. */
+static uint64_t word_of(uint64_t salt, uint64_t hash)
+{
+    uint64_t word = salt + hash;
+    word = (word ^ word >> 32) * RANDOM_STEP;
+    return word ^ word >> 32;
+}
+
 /* A block's word stands for its scope and its hash. */
 static void fill_words(const void *context, size_t first, size_t count, uint64_t *words)
 {
     const struct block_tree *tree = context;
     const struct block_run *next = run_of_block(tree, first);
     size_t place = first - next->first_block;
-    for (size_t filled = 0; filled < count; place = 0) {
+    for (const uint64_t *end = words + count; words < end; place = 0) {
         const struct block_run run = *next++;
         uint64_t salt = random_word(0, run.scope);
-        for (; place < run.count && filled < count; place++) {
-            words[filled++] = random_mix(salt + hash_in(tree, &run, place));
+        size_t room = (size_t)(end - words);
+        size_t taken = run.count - place < room ? run.count - place : room;
+        for (size_t index = 0; index < taken; index++) {
+            words[index] = word_of(salt, hash_in(tree, &run, place + index));
         }
+        words += taken;
     }
 }
 

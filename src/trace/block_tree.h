@@ -40,6 +40,11 @@ struct block_tree {
 size_t block_tree_add(struct block_tree *tree, uint32_t scope, const uint64_t *hashes, size_t count,
                       uint32_t *blocks);
 
+/* Starts to fetch what adding this prompt, of one block or more, will need, if that is worth a
+ * wait. It says whether it is, and changes nothing. */
+bool block_tree_expect(const struct block_tree *tree, uint32_t scope, const uint64_t *hashes,
+                       size_t count);
+
 /* Whether every hash has had the same blocks before it, wherever it stood. */
 bool block_tree_is_chained(const struct block_tree *tree);
 

@@ -212,24 +212,35 @@ static void set_scope(struct trace_reader *reader, struct trace_row *row)
     reader->latest_s = row->time_s > reader->latest_s ? row->time_s : reader->latest_s;
 }
 
+/* Closes the present file, which has ended, and goes on to the first row of a later one. */
+static enum status next_file(struct trace_reader *reader, bool *has_row, struct error *error)
+{
+    while (!*has_row && reader->file.stream != NULL) {
+        reader->subagent_requests += reader->file.subagent_requests;
+        strings_add(&reader->digests, trace_file_close(&reader->file).hex);
+        if (reader->digests.count < reader->paths.count) {
+            TRY(open_file(reader, error));
+            TRY(trace_file_next(&reader->file, has_row, error));
+        }
+    }
+    return STATUS_OK;
+}
+
 enum status trace_reader_next(struct trace_reader *reader, const struct trace_row **row,
                               struct error *error)
 {
-    struct trace_row *next = NULL;
+    bool has_row = false;
     *row = NULL;
-    while (next == NULL && reader->digests.count < reader->paths.count) {
-        if (reader->file.stream == NULL) {
-            TRY(open_file(reader, error));
-        }
-        TRY(trace_file_next(&reader->file, &next, error));
-        if (next == NULL) {
-            reader->subagent_requests += reader->file.subagent_requests;
-            strings_add(&reader->digests, trace_file_close(&reader->file).hex);
-        }
+    if (reader->file.stream != NULL) {
+        TRY(trace_file_next(&reader->file, &has_row, error));
     }
-    if (next == NULL) {
+    if (!has_row) {
+        TRY(next_file(reader, &has_row, error));
+    }
+    if (!has_row) {
         return STATUS_OK;
     }
+    struct trace_row *next = &reader->file.draft.row;
     set_scope(reader, next);
     if ((reader->file.draft.roles & ROLE_BIT(ROLE_NUMBER)) == 0) {
         next->number = reader->row_count;

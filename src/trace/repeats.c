@@ -7,7 +7,7 @@
 #include "trace/large_memory.h"
 
 enum {
-    BATCH_WORDS = 512,
+    BATCH_WORDS = 2048,
     LOOKAHEAD = 32, /* words, so that misses of the cache overlap */
     WORDS_A_CELL = 4,
     WORDS_A_SUSPECT =

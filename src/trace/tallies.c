@@ -86,7 +86,7 @@ static void widen(struct rate_tally *tally, double time_s)
     }
 }
 
-static size_t find_bin(struct rate_tally *tally, double time_s)
+size_t rate_tally_find_bin(struct rate_tally *tally, double time_s)
 {
     if (tally->width_s == 0) {
         tally->start_s = time_s;
@@ -98,14 +98,4 @@ static size_t find_bin(struct rate_tally *tally, double time_s)
         place = (time_s - tally->start_s) / tally->width_s;
     }
     return (size_t)place;
-}
-
-void rate_tally_add(struct rate_tally *tally, double time_s, uint64_t input_tokens,
-                    uint64_t output_tokens)
-{
-    double into_s = time_s - tally->start_s - (double)tally->last_bin * tally->width_s;
-    if (into_s < 0 || into_s >= tally->width_s) {
-        tally->last_bin = find_bin(tally, time_s);
-    }
-    add_to_bin(&tally->bins[tally->last_bin], (struct rate_bin){1, input_tokens, output_tokens});
 }

@@ -60,5 +60,18 @@ struct rate_tally {
     } bins[RATE_BIN_COUNT];
 };
 
-void rate_tally_add(struct rate_tally *tally, double time_s, uint64_t input_tokens,
-                    uint64_t output_tokens);
+/* Widens the bins until one holds this time, and returns it. */
+size_t rate_tally_find_bin(struct rate_tally *tally, double time_s);
+
+static inline void rate_tally_add(struct rate_tally *tally, double time_s, uint64_t input_tokens,
+                                  uint64_t output_tokens)
+{
+    double into_s = time_s - tally->start_s - (double)tally->last_bin * tally->width_s;
+    if (into_s < 0 || into_s >= tally->width_s) {
+        tally->last_bin = rate_tally_find_bin(tally, time_s);
+    }
+    struct rate_bin *bin = &tally->bins[tally->last_bin];
+    bin->requests++;
+    bin->input_tokens += input_tokens;
+    bin->output_tokens += output_tokens;
+}

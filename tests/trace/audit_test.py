@@ -128,13 +128,28 @@ class FormatTest(TraceTest):
         self.assert_values(run, "trace", duration=86400.50993, input_tokens=30)
 
     def test_a_cell_that_only_starts_as_a_bare_one_is_read_whole(self):
-        start = "TIMESTAMP,ContextTokens,GeneratedTokens\n2023-11-16 18:17:03,1,1\n"
-        run = self.trace("audit", start + "2023-11-16 18:17:04.5-01:00,12e1,16777216\n")
-        self.assert_values(run, "trace", duration=3601.5, input_tokens=121, output_tokens=2**24 + 1)
-        for row in "04,12x,1", "04,16777217,1", "04,18446744073709551617,1", "61,1,1", "04,1":
-            self.assert_refused(
-                self.trace("audit", f"{start}2023-11-16 18:17:{row}", status=2), ":3:"
-            )
+        """Cells are read a word at a time, but for those near the end of a file."""
+        first = "2023-11-16 18:17:03.0,1,1\n"
+        start = "TIMESTAMP,ContextTokens,GeneratedTokens\n" + first
+        for end in "", first:
+            rows = "2023-11-16 18:17:04.5-01:00,12e1,16777216\n2023-11-16 18:17:03.25,007,9\n"
+            run = self.trace("audit", start + rows + end)
+            self.assert_values(run, "trace", duration=3601.5, input_tokens=128 + bool(end))
+            self.assert_values(run, "trace", output_tokens=2**24 + 10 + bool(end))
+            for row in (
+                *("04.5,12x,1", "04.5,16777217,1", "04.5,18446744073709551617,1", "04.5,1,1x"),
+                *("61.5,1,1", "0x.5,1,1", "04.5,1", "04.5,1,1,1"),
+            ):
+                run = self.trace("audit", f"{start}2023-11-16 18:17:{row}\n{end}", status=2)
+                self.assert_refused(run, ":3:")
+
+    def test_a_value_that_only_starts_as_a_whole_number_is_read_whole(self):
+        row = '{{"timestamp": {}, "input_length": {}, "output_length": 1}}\n'.format
+        run = self.trace("audit", row(0, 1) + row("1.5e3", "12e1") + row("2 ", "3.0") + row(0, 1))
+        self.assert_values(run, "trace", duration=1.5, input_tokens=125)
+        for time, length in (0, "012"), (0, 2**24 + 1), (0, 2**64 + 1), (10**14 + 1, 1), ("00", 1):
+            run = self.trace("audit", row(0, 1) + row(time, length) + row(0, 1), status=2)
+            self.assert_refused(run, ":2:")
 
     def test_fields_may_change_places_from_row_to_row(self):
         first = {"timestamp": 0, "input_length": 10, "output_length": 1}
@@ -167,6 +182,13 @@ class FormatTest(TraceTest):
             for item in hashes
         ]
         self.assertEqual(self.trace("audit", rows).value("trace.block_hit_ratio"), 1 / 8)
+
+    def test_a_prompt_finds_the_one_just_before_it_among_many(self):
+        """With so many hashes that do not rise, a prompt joins the others one row late."""
+        row = {"timestamp": 0, "input_length": 1024, "output_length": 1}
+        rows = [row | {"hash_ids": [0, 10**6 - number // 2]} for number in range(40_001)]
+        run = self.trace("audit", rows)
+        self.assert_values(run, "trace", distinct_blocks=20_002, block_hit_ratio=60_000 / 80_002)
 
     def test_the_form_of_a_file_does_not_matter(self):
         rows = as_mooncake(conversations(2, count=150), 4)  # many of the reader's buffers

@@ -1,5 +1,6 @@
 #include "support/testing.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,7 +102,7 @@ static json_object *parse_strictly(const char *text)
 
 TEST(an_id_as_long_as_the_last_is_still_checked)
 {
-    static const char *const items[] = {"012", "1x2", "1:2", "1/2", "1 2"};
+    static const char *const items[] = {"012", "000", "1x2", "1:2", "1/2", "1 2"};
     struct hash_list ids = {0};
     double time = 0;
     hash_list_reserve(&ids, 8);
@@ -114,6 +115,55 @@ TEST(an_id_as_long_as_the_last_is_still_checked)
         snprintf(text, sizeof text,
                  "{\"ids\": [123, %s, 4], \"room\": \"for the loop of plain ids\"}", items[index]);
         assert_false(scan_row(text, &ids, &time));
+    }
+    free(ids.items);
+}
+
+TEST(a_long_id_after_another_is_still_checked)
+{
+    static const char *const items[] = {"01234567890123456789", "123456789012345x789",
+                                        "1234567890123456789x", "18446744073709551615",
+                                        "18446744073709551616", "99999999999999999999",
+                                        "123456789012345678901"};
+    const size_t first_valid = 3;
+    struct hash_list ids = {0};
+    hash_list_reserve(&ids, 8);
+    for (size_t index = 0; index < COUNT_OF(items); index++) {
+        char text[128];
+        double time = 0;
+        snprintf(text, sizeof text,
+                 "{\"ids\": [12345678901234567, %s, 4], \"room\": \"for the loop of plain ids\"}",
+                 items[index]);
+        assert_int_equal(scan_row(text, &ids, &time), index >= first_valid);
+        assert_true(index < first_valid ||
+                    ids.items[1] == value_parse_id(snippet_of(items[index])));
+    }
+    free(ids.items);
+}
+
+TEST(long_lists_of_ids_of_one_length_are_read_with_any_spacing)
+{
+    static const char *const separators[] = {",", ", ", ",  ", " ,"};
+    struct hash_list ids = {0};
+    uint64_t position = 0;
+    for (uint64_t first = 1; first > 0; first = first <= UINT64_MAX / 10 ? 10 * first : 0) {
+        for (size_t style = 0; style < COUNT_OF(separators); style++) {
+            struct text row = {0};
+            size_t count = 1 + draw(&position, 300);
+            uint64_t start = first - draw(&position, first < count ? first : count);
+            text_format(&row, "{\"ids\": [%" PRIu64, start);
+            for (size_t index = 1; index < count; index++) {
+                text_format(&row, "%s%" PRIu64, separators[style], start + index);
+            }
+            text_append(&row, "]}");
+            double time = 0;
+            assert_true(scan_row(row.data, &ids, &time));
+            assert_int_equal(ids.count, count);
+            for (size_t index = 0; index < count; index++) {
+                assert_int_equal(ids.items[index], start + index);
+            }
+            text_destroy(&row);
+        }
     }
     free(ids.items);
 }
@@ -213,10 +263,12 @@ TEST(a_date_in_the_minute_of_the_last_has_its_own_seconds_and_zone)
         bool is_date = value_parse_date(snippet_of(dates[index].text), &last, &time_s);
         assert_int_equal(is_date, !isnan(dates[index].time_s));
         assert_true(!is_date || time_s == dates[index].time_s);
-        struct snippet text = snippet_of(dates[index].text);
-        bool is_whole = value_take_near_date(text, &last, &time_s) == text.length;
+        char row[64];
+        snprintf(row, sizeof row, "%s,1000,1000", dates[index].text);
+        size_t length = value_take_near_date(snippet_of(row), &last, &time_s);
+        bool is_whole = length == strlen(dates[index].text);
         assert_true(!is_whole || time_s == dates[index].time_s);
-        assert_true(is_whole || index > 1);
+        assert_true(is_whole || index > 0);
     }
 }
 
@@ -224,6 +276,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_id_as_long_as_the_last_is_still_checked),
+        cmocka_unit_test(a_long_id_after_another_is_still_checked),
+        cmocka_unit_test(long_lists_of_ids_of_one_length_are_read_with_any_spacing),
         cmocka_unit_test(rows_read_as_json_c_reads_them),
         cmocka_unit_test(what_json_c_refuses_is_refused),
         cmocka_unit_test(decimals_are_rounded_as_strtod_rounds_them),

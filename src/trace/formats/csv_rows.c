@@ -7,10 +7,6 @@
 
 #define BLANK " " SPREADSHEET_SEPARATORS
 
-enum {
-    SAFE_LENGTH_DIGITS = 7, /* so many are within LONGEST_TRACE_LENGTH */
-};
-
 /* Takes the next line that holds anything. At the end of the file its start is NULL. */
 static inline enum status take_line(struct trace_file *file, struct snippet *line, size_t *number,
                                     struct error *error)
@@ -193,31 +189,61 @@ static enum status read_cell(struct trace_file *file, enum role role, struct sni
                                                 file->format->fields[role], expected, cell, error);
 }
 
-/* Reads a bare date or length as read_cell would, but in one pass: such cells are all of Azure's.
- * Returns false, and leaves the cell, if it is anything else. */
-static bool take_bare_cell(struct trace_file *file, enum role role, struct cells *cells)
+/* Reads a bare date or length as read_cell would, but in one pass. Returns its end, or `at` if it
+ * is anything else. */
+static inline const char *take_bare_cell(struct trace_file *file, enum role role, const char *at)
 {
-    struct trace_row *row = &file->draft.row;
-    struct snippet rest = {cells->at, (size_t)(cells->end - cells->at)};
-    const char *end = rest.start;
+    const char *end = file->buffer.data + file->buffer.length;
     if (role == ROLE_TIME) {
-        end += value_take_near_date(rest, &file->last_minute, &row->time_s);
-    } else if (role == ROLE_INPUT || role == ROLE_OUTPUT) {
-        uint64_t length = 0;
-        end = append_digits(rest.start, cells->end, &length);
-        int64_t *field = role == ROLE_INPUT ? &row->input_tokens : &row->output_tokens;
-        *field = (int64_t)length;
-        end = end - rest.start <= SAFE_LENGTH_DIGITS ? end : rest.start;
+        file->draft.roles |= ROLE_BIT(role);
+        return at + value_take_near_date((struct snippet){at, (size_t)(end - at)},
+                                         &file->last_minute, &file->draft.row.time_s);
     }
-    if (end == rest.start || (end < cells->end && *end != cells->separator)) {
+    uint64_t length = 0;
+    if ((role != ROLE_INPUT && role != ROLE_OUTPUT) || end - at < WORD_BYTES) {
+        return at;
+    }
+    size_t count = take_digits(at, &length);
+    return draft_set_whole(file, role, length) ? at + count : at;
+}
+
+/* Returns where the next cell starts. That is NULL unless there is one at `at` which is bare and
+ * ends with `mark`. */
+static inline const char *pass_bare_cell(struct trace_file *file, enum role role, const char *at,
+                                         char mark)
+{
+    if (at == NULL) {
+        return NULL;
+    }
+    const char *after = take_bare_cell(file, role, at);
+    return after != at && *after == mark ? after + 1 : NULL;
+}
+
+/* Takes a bare date and two bare lengths, as all of Azure's rows are, without first finding where
+ * the line ends. Returns false, and leaves the row, if it is anything else. */
+static bool take_bare_row(struct trace_file *file)
+{
+    static const enum role columns[] = {ROLE_TIME, ROLE_INPUT, ROLE_OUTPUT};
+    if (file->column_count != COUNT_OF(columns) ||
+        memcmp(file->columns, columns, sizeof columns) != 0) {
         return false;
     }
-    file->draft.roles |= ROLE_BIT(role);
-    cells->at = end + 1;
+    draft_begin(file, file->line);
+    const char *at = pass_bare_cell(file, ROLE_TIME, trace_file_unread(file), file->separator);
+    at = pass_bare_cell(file, ROLE_INPUT, at, file->separator);
+    at = pass_bare_cell(file, ROLE_OUTPUT, at, '\n');
+    if (at == NULL) {
+        return false;
+    }
+    file->offset = (size_t)(at - file->buffer.data);
+    file->line++;
+    draft_finish(file);
     return true;
 }
 
-enum status csv_rows_next(struct trace_file *file, bool *has_row, struct error *error)
+/* Kept apart, so that a bare row sets up no frame for it. */
+__attribute__((noinline)) static enum status take_any_row(struct trace_file *file, bool *has_row,
+                                                          struct error *error)
 {
     struct snippet text = {0};
     size_t line = 0;
@@ -233,7 +259,12 @@ enum status csv_rows_next(struct trace_file *file, bool *has_row, struct error *
     for (struct cells cells = cells_of(text, file->separator); cells.at <= cells.end; count++) {
         if (count >= file->column_count) {
             has_extra |= take_cell(&cells).length > 0;
-        } else if (!take_bare_cell(file, file->columns[count], &cells)) {
+            continue;
+        }
+        const char *after = take_bare_cell(file, file->columns[count], cells.at);
+        if (after > cells.at && (after == cells.end || *after == cells.separator)) {
+            cells.at = after + 1;
+        } else {
             TRY(read_cell(file, file->columns[count], take_cell(&cells), error));
         }
     }
@@ -244,4 +275,10 @@ enum status csv_rows_next(struct trace_file *file, bool *has_row, struct error *
     }
     draft_finish(file);
     return STATUS_OK;
+}
+
+enum status csv_rows_next(struct trace_file *file, bool *has_row, struct error *error)
+{
+    *has_row = take_bare_row(file);
+    return *has_row ? STATUS_OK : take_any_row(file, has_row, error);
 }

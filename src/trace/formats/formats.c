@@ -9,7 +9,6 @@
 #include "trace/window.h"
 
 #define LARGEST_ROW_BYTES GIB
-#define LATEST_TIME_S 1e11         /* the year 5138: a later time is in some finer unit */
 #define SPREADSHEET_2020_DAY 43831 /* spreadsheets keep a date as the days since 1900 */
 #define SPREADSHEET_2040_DAY 51136
 
@@ -101,19 +100,6 @@ enum status trace_file_open(const struct trace_source *source, const char *path,
     return STATUS_OK;
 }
 
-enum status trace_file_next(struct trace_file *file, struct trace_row **row, struct error *error)
-{
-    static enum status (*const readers[])(struct trace_file *, bool *, struct error *) = {
-        [SYNTAX_JSON_ROWS] = json_rows_next,
-        [SYNTAX_CONVERSATIONS] = conversations_next,
-        [SYNTAX_CSV] = csv_rows_next,
-    };
-    bool has_row = false;
-    TRY(readers[file->format->syntax](file, &has_row, error));
-    *row = has_row ? &file->draft.row : NULL;
-    return STATUS_OK;
-}
-
 struct digest trace_file_close(struct trace_file *file)
 {
     struct digest digest = {""};
@@ -127,12 +113,6 @@ struct digest trace_file_close(struct trace_file *file)
     free(file->turns);
     *file = (struct trace_file){0};
     return digest;
-}
-
-void draft_begin(struct trace_file *file, size_t line)
-{
-    file->draft = file->blank;
-    file->draft.row.line = line;
 }
 
 /* Such as -1, 7.0 or 1e3. */
@@ -282,22 +262,4 @@ const char *draft_set(struct trace_file *file, enum role role, struct snippet te
     default:
         return NULL;
     }
-}
-
-const char *draft_finish(struct trace_file *file)
-{
-    struct row_draft *draft = &file->draft;
-    struct trace_row *row = &draft->row;
-    for (enum role role = ROLE_TIME; role <= ROLE_OUTPUT; role++) {
-        if ((draft->roles & ROLE_BIT(role)) == 0) {
-            return file->format->fields[role];
-        }
-    }
-    row->shows_response = row->output_tokens > 0 ||
-                          (row->input_tokens > 0 && draft->total_tokens > row->input_tokens);
-    row->hashes = file->hashes.items;
-    row->hash_count = file->hashes.count;
-    row->tokens = file->tokens.items;
-    row->token_count = draft->is_synthetic ? 0 : file->tokens.count;
-    return NULL;
 }

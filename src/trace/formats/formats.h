@@ -29,6 +29,8 @@ enum role {
 #define ROLE_BIT(role) (1U << (role))
 #define REQUIRED_ROLES (ROLE_BIT(ROLE_TIME) | ROLE_BIT(ROLE_INPUT) | ROLE_BIT(ROLE_OUTPUT))
 
+#define LATEST_TIME_S 1e11 /* the year 5138: a later time is in some finer unit */
+
 enum syntax {
     SYNTAX_JSON_ROWS,
     SYNTAX_CONVERSATIONS, /* objects that each hold a list of rows */
@@ -62,7 +64,7 @@ enum {
 /* The field that was last seen at some place in a row of JSON. The next row nearly always has it
  * there too. */
 struct known_key {
-    struct snippet name; /* the format's own string; empty if none has been seen */
+    struct key_pattern pattern;
     enum role role;
 };
 
@@ -101,9 +103,6 @@ struct trace_file {
 enum status trace_file_open(const struct trace_source *source, const char *path,
                             struct trace_file *file, struct error *error);
 
-/* The row has a number only if `file->draft` has that role, and its scope is one of this file's. */
-enum status trace_file_next(struct trace_file *file, struct trace_row **row, struct error *error);
-
 /* Returns the SHA-256 of what was read. */
 struct digest trace_file_close(struct trace_file *file);
 
@@ -121,10 +120,28 @@ enum status trace_file_refill(struct trace_file *file, struct error *error);
 enum status trace_file_refuse(const struct trace_file *file, size_t line, const char *field,
                               const char *expected, struct snippet found, struct error *error);
 
-void draft_begin(struct trace_file *file, size_t line);
+static inline void draft_begin(struct trace_file *file, size_t line)
+{
+    file->draft = file->blank;
+    file->draft.row.line = line;
+}
 
 /* Returns NULL, or else what the field should have been. Not for lists. */
 const char *draft_set(struct trace_file *file, enum role role, struct snippet text);
+
+/* As draft_set, for a time or a length that has been read as a whole number. If it returns false,
+ * the field is draft_set's to take or refuse. */
+static inline bool draft_set_whole(struct trace_file *file, enum role role, uint64_t value)
+{
+    struct trace_row *row = &file->draft.row;
+    file->draft.roles |= ROLE_BIT(role);
+    if (role == ROLE_TIME) {
+        row->time_s = (double)(int64_t)value / file->format->ticks_per_s;
+        return !file->format->has_dates && row->time_s <= LATEST_TIME_S;
+    }
+    *(role == ROLE_INPUT ? &row->input_tokens : &row->output_tokens) = (int64_t)value;
+    return value <= LONGEST_TRACE_LENGTH;
+}
 
 /* Whether an id, or a cell of them, says that there is none. */
 bool draft_is_missing(struct snippet text);
@@ -133,7 +150,22 @@ bool draft_is_missing(struct snippet text);
 const char *draft_check_id(struct snippet text);
 
 /* Returns the name of a required field that it lacks, or NULL. */
-const char *draft_finish(struct trace_file *file);
+static inline const char *draft_finish(struct trace_file *file)
+{
+    struct row_draft *draft = &file->draft;
+    struct trace_row *row = &draft->row;
+    unsigned lacking = REQUIRED_ROLES & ~draft->roles;
+    if (lacking != 0) {
+        return file->format->fields[__builtin_ctz(lacking)];
+    }
+    row->shows_response = row->output_tokens > 0 ||
+                          (row->input_tokens > 0 && draft->total_tokens > row->input_tokens);
+    row->hashes = file->hashes.items;
+    row->hash_count = file->hashes.count;
+    row->tokens = file->tokens.items;
+    row->token_count = draft->is_synthetic ? 0 : file->tokens.count;
+    return NULL;
+}
 
 /* Each `recognise` leaves the format NULL if the file is none of its own, and each `next` leaves
  * `*has_row` false at the end. The row is the file's draft. */
@@ -142,6 +174,21 @@ enum status csv_rows_next(struct trace_file *file, bool *has_row, struct error *
 enum status json_rows_recognise(struct trace_file *file, struct error *error);
 enum status json_rows_next(struct trace_file *file, bool *has_row, struct error *error);
 enum status conversations_next(struct trace_file *file, bool *has_row, struct error *error);
+
+/* As those. The row has a number only if the draft has that role, and its scope is one of this
+ * file's. */
+static inline enum status trace_file_next(struct trace_file *file, bool *has_row,
+                                          struct error *error)
+{
+    switch (file->format->syntax) {
+    case SYNTAX_CSV:
+        return csv_rows_next(file, has_row, error);
+    case SYNTAX_JSON_ROWS:
+        return json_rows_next(file, has_row, error);
+    default:
+        return conversations_next(file, has_row, error);
+    }
+}
 
 /* What conversations share with JSON rows. */
 struct json_walk {

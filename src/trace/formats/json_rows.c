@@ -143,15 +143,27 @@ static enum role take_key(struct json_walk *walk, size_t place)
 {
     const struct trace_format *format = walk->file->format;
     struct known_key *known = &walk->file->keys[place % KNOWN_KEY_COUNT];
-    if (known->name.length > 0 && scan_expected_key(&walk->scanner, known->name)) {
+    if (scan_expected_key(&walk->scanner, &known->pattern)) {
         return known->role;
     }
     struct snippet key = scan_key(&walk->scanner);
-    enum role role = role_of(format, key);
-    if (role != ROLE_COUNT) {
-        *known = (struct known_key){{format->fields[role], key.length}, role};
+    *known = (struct known_key){key_pattern_of(key), role_of(format, key)};
+    return known->role;
+}
+
+/* Takes a time or a length that is a plain whole number, as nearly all are, in one pass. */
+static inline bool take_plain_value(struct json_walk *walk, enum role role)
+{
+    const char *start = walk->scanner.at;
+    size_t line = walk->scanner.line;
+    uint64_t value = 0;
+    if ((ROLE_BIT(role) & REQUIRED_ROLES) != 0 && scan_plain_whole(&walk->scanner, &value) &&
+        draft_set_whole(walk->file, role, value)) {
+        return true;
     }
-    return role;
+    walk->scanner.at = start;
+    walk->scanner.line = line;
+    return false;
 }
 
 static void visit_row(struct json_walk *walk)
@@ -162,7 +174,10 @@ static void visit_row(struct json_walk *walk)
     draft_begin(walk->file, scanner->line);
     size_t place = 0;
     for (bool more = scan_open(scanner, '{'); more; more = scan_more(scanner, '}')) {
-        take_value(walk, take_key(walk, place++));
+        enum role role = take_key(walk, place++);
+        if (!take_plain_value(walk, role)) {
+            take_value(walk, role);
+        }
     }
     json_rows_finish(walk);
 }

@@ -1,17 +1,13 @@
 #include "trace/formats/scanner.h"
 
 #include <ctype.h>
-#include <endian.h>
 #include <limits.h>
 #include <string.h>
 
 #include "base/text.h"
 
-#define EACH_BYTE UINT64_C(0x0101010101010101)
-
 enum {
     DEEPEST_NESTING = 128,
-    WORD_BYTES = 8,
     ID_REACH = 4 * WORD_BYTES, /* a space, three words of digits, and what follows them */
 };
 
@@ -22,43 +18,6 @@ void scan_fail(struct scanner *scanner, const char *place, const char *expected)
         scanner->failed_at = place;
     }
     scanner->at = scanner->end;
-}
-
-char scan_peek(struct scanner *scanner)
-{
-    const char *at = scanner->at;
-    for (; *at == ' ' || *at == '\n' || *at == '\t' || *at == '\r'; at++) {
-        scanner->line += *at == '\n';
-    }
-    scanner->at = at;
-    return *at;
-}
-
-static bool take(struct scanner *scanner, char mark)
-{
-    bool is_there = scan_peek(scanner) == mark;
-    scanner->at += is_there;
-    return is_there;
-}
-
-bool scan_open(struct scanner *scanner, char opening)
-{
-    if (!take(scanner, opening)) {
-        scan_fail(scanner, scanner->at, opening == '{' ? "an object" : "a list");
-        return false;
-    }
-    return !take(scanner, opening == '{' ? '}' : ']');
-}
-
-bool scan_more(struct scanner *scanner, char closing)
-{
-    if (take(scanner, ',')) {
-        return true;
-    }
-    if (!take(scanner, closing)) {
-        scan_fail(scanner, scanner->at, closing == '}' ? "',' or '}'" : "',' or ']'");
-    }
-    return false;
 }
 
 /* Of the escape that starts at a backslash; 0 if it is none. */
@@ -95,30 +54,33 @@ static struct snippet scan_string(struct scanner *scanner)
     return (struct snippet){start, (size_t)(at - start)};
 }
 
+struct key_pattern key_pattern_of(struct snippet key)
+{
+    char text[sizeof(struct key_pattern){0}.words] = {0};
+    char mask[sizeof text] = {0};
+    size_t length = key.length + strlen("\":");
+    if (length > sizeof text) {
+        return (struct key_pattern){0};
+    }
+    memcpy(text, key.start, key.length);
+    text[key.length] = '"';
+    text[key.length + 1] = ':';
+    memset(mask, UCHAR_MAX, length);
+    return (struct key_pattern){length,
+                                {load_word(text), load_word(text + WORD_BYTES)},
+                                {load_word(mask), load_word(mask + WORD_BYTES)}};
+}
+
 struct snippet scan_key(struct scanner *scanner)
 {
-    if (!take(scanner, '"')) {
+    if (!scan_mark(scanner, '"')) {
         scan_fail(scanner, scanner->at, "a name in double quotes");
     }
     struct snippet key = scan_string(scanner);
-    if (!take(scanner, ':')) {
+    if (!scan_mark(scanner, ':')) {
         scan_fail(scanner, scanner->at, "':'");
     }
     return key;
-}
-
-bool scan_expected_key(struct scanner *scanner, struct snippet name)
-{
-    size_t length = name.length + strlen("\"\":");
-    if (scan_peek(scanner) != '"' || (size_t)(scanner->end - scanner->at) < length) {
-        return false;
-    }
-    const char *start = scanner->at + 1;
-    if (memcmp(start + name.length, "\":", 2) != 0 || memcmp(start, name.start, name.length) != 0) {
-        return false;
-    }
-    scanner->at += length;
-    return true;
 }
 
 /* These two return the end of what they name, or NULL if it does not start there. */
@@ -150,7 +112,7 @@ struct snippet scan_scalar(struct scanner *scanner)
         const char *word;
         bool is_empty;
     } words[] = {{"null", true}, {"NaN", true}, {"true", false}, {"false", false}};
-    if (take(scanner, '"')) {
+    if (scan_mark(scanner, '"')) {
         return scan_string(scanner);
     }
     const char *start = scanner->at;
@@ -169,63 +131,9 @@ struct snippet scan_scalar(struct scanner *scanner)
     return (struct snippet){start, 0};
 }
 
-/* Eight bytes, the first lowest, with each digit turned into its value. */
-static inline uint64_t load_digits(const char *at)
-{
-    uint64_t word = 0;
-    memcpy(&word, at, sizeof word);
-    return le64toh(word) ^ EACH_BYTE * '0';
-}
-
-/* The top bit of each byte that is no digit, up to the first such at least. */
-static inline uint64_t mark_others(uint64_t word)
-{
-    return (word | (word + EACH_BYTE * (0x80 - 10))) & EACH_BYTE * 0x80;
-}
-
-/* Drops what follows the first `count` bytes, from 1 to 8, and puts zeros before them. */
-static inline uint64_t keep_first(uint64_t word, size_t count)
-{
-    return word << CHAR_BIT * (WORD_BYTES - count);
-}
-
-/* Neighbours are merged into pairs, fours and an eight (Lemire, Number parsing at a gigabyte per
- * second, 2021). */
-static inline uint64_t merge_digits(uint64_t word)
-{
-    word = word * (10 << 8 | 1) >> 8 & UINT64_C(0x00ff00ff00ff00ff);
-    word = word * (100 << 16 | 1) >> 16 & UINT64_C(0x0000ffff0000ffff);
-    return word * (UINT64_C(10000) << 32 | 1) >> 32;
-}
-
-/* Returns how many of the next eight bytes are digits before any other, and gives their value. */
-static inline size_t take_digits(const char *at, uint64_t *value)
-{
-    uint64_t word = load_digits(at);
-    uint64_t others = mark_others(word);
-    size_t count = others == 0 ? WORD_BYTES : (size_t)__builtin_ctzll(others) / CHAR_BIT;
-    *value = count == 0 ? 0 : merge_digits(keep_first(word, count));
-    return count;
-}
-
-/* Whether an integer of this length and a comma are there. An id is mostly as long as the one
- * before it, and a right guess lets the processor start on the next without waiting for this one's
- * end. */
-static inline bool take_guessed(const char *at, size_t length, uint64_t *value)
-{
-    if (length > WORD_BYTES || at[length] != ',' || *at == '0') {
-        return false;
-    }
-    uint64_t word = keep_first(load_digits(at), length);
-    *value = merge_digits(word);
-    return mark_others(word) == 0;
-}
-
 /* Returns the length of the integer at `start`; 0 if none is there, or it passes 64 bits. */
 static inline size_t take_integer(const char *start, uint64_t *value)
 {
-    static const uint64_t powers[] = {1,      10,      100,      1000,     10000,
-                                      100000, 1000000, 10000000, 100000000};
     uint64_t first = load_digits(start);
     uint64_t second = load_digits(start + WORD_BYTES);
     uint64_t rest = 0;
@@ -238,15 +146,65 @@ static inline size_t take_integer(const char *start, uint64_t *value)
     }
     if (mark_others(second) != 0) {
         size_t count = take_digits(start + WORD_BYTES, &rest);
-        *value = merge_digits(first) * powers[count] + rest;
+        *value = merge_digits(first) * power_of_ten(count) + rest;
         return WORD_BYTES + count;
     }
     const size_t known = 2 * sizeof first;
     size_t count = take_digits(start + known, &rest);
-    uint64_t high = merge_digits(first) * powers[WORD_BYTES] + merge_digits(second);
-    bool overflows = __builtin_mul_overflow(high, powers[count], value) ||
+    uint64_t high = merge_digits(first) * power_of_ten(WORD_BYTES) + merge_digits(second);
+    bool overflows = __builtin_mul_overflow(high, power_of_ten(count), value) ||
                      __builtin_add_overflow(*value, rest, value);
     return overflows ? 0 : known + count;
+}
+
+/* Takes up to `most` integers that each have `gap` spaces, `length` digits, from 1 to 8, and a
+ * comma. An id is mostly as long as the one before it, and a right guess lets the processor start
+ * on the next without waiting for this one's end. Returns how many it took. */
+static inline size_t take_alike(const char *at, size_t gap, size_t length, size_t most,
+                                uint64_t *items)
+{
+    const uint64_t least = power_of_ten(length - 1); /* what is less has a zero in front */
+    size_t count = 0;
+    for (; count < most && at[gap + length] == ',' && (gap == 0 || *at == ' '); count++) {
+        uint64_t word = keep_first(load_digits(at + gap), length);
+        uint64_t value = merge_digits(word);
+        if (mark_others(word) != 0 || value < least) {
+            break;
+        }
+        items[count] = value;
+        at += gap + length + 1;
+    }
+    return count;
+}
+
+/* The same for integers of 17 to 20 digits, as nearly all 64-bit hashes are. It moves `*start` past
+ * them. It is kept apart, so that its constants have the registers. */
+__attribute__((noinline)) static size_t take_long(const char **start, size_t gap, size_t most,
+                                                  uint64_t *items)
+{
+    const size_t known = 2 * sizeof *items;
+    const char *at = *start + gap;
+    size_t count = 0;
+    for (; count < most && at[-1] == (gap > 0 ? ' ' : ',') && *at != '0'; count++) {
+        uint64_t first = load_digits(at);
+        uint64_t second = load_digits(at + WORD_BYTES);
+        uint32_t last = (uint32_t)load_digits(at + known);
+        uint64_t beyond = UINT64_C(1) << CHAR_BIT * sizeof last;
+        size_t rest = (size_t)__builtin_ctzll((uint32_t)mark_others(last) | beyond) / CHAR_BIT;
+        if ((mark_others(first) | mark_others(second)) != 0 || rest == 0 ||
+            at[known + rest] != ',') {
+            break;
+        }
+        uint64_t value = merge_digits(first) * power_of_ten(WORD_BYTES) + merge_digits(second);
+        uint64_t low = merge_four_digits(last << CHAR_BIT * (sizeof last - rest));
+        if (__builtin_mul_overflow(value, power_of_ten(rest), &value) ||
+            __builtin_add_overflow(value, low, &items[count])) {
+            break;
+        }
+        at += known + 1 + gap + rest;
+    }
+    *start = at - gap;
+    return count;
 }
 
 /* Most of a trace's bytes go through this loop, which takes a list's plain integers. It returns
@@ -257,16 +215,13 @@ static bool take_plain_ids(struct scanner *scanner, struct hash_list *ids)
     const char *end = scanner->end;
     uint64_t *items = ids->items;
     size_t count = ids->count;
-    size_t length = 1;
     bool is_last = false;
     for (size_t capacity = ids->capacity; count < capacity && end - at >= ID_REACH;) {
         if (*at == ' ') {
             at++;
             continue;
         }
-        if (!take_guessed(at, length, &items[count])) {
-            length = take_integer(at, &items[count]);
-        }
+        size_t length = take_integer(at, &items[count]);
         if (length == 0 || at[length] != ',') {
             is_last = length > 0 && at[length] == ']';
             count += is_last;
@@ -275,6 +230,17 @@ static bool take_plain_ids(struct scanner *scanner, struct hash_list *ids)
         }
         count++;
         at += length + 1;
+        size_t gap = *at == ' ';
+        size_t room = (size_t)(end - at) / ID_REACH;
+        size_t most = capacity - count < room ? capacity - count : room;
+        if (length <= WORD_BYTES) {
+            size_t taken = gap > 0 ? take_alike(at, 1, length, most, items + count)
+                                   : take_alike(at, 0, length, most, items + count);
+            count += taken;
+            at += taken * (gap + length + 1);
+        } else if (length > 2 * sizeof *items) {
+            count += take_long(&at, gap, most, items + count);
+        }
     }
     ids->count = count;
     scanner->at = at;

@@ -160,19 +160,6 @@ bool value_parse_date(struct snippet text, struct date_minute *last, double *tim
     return seconds < MINUTE_S + 1;
 }
 
-size_t value_take_near_date(struct snippet text, const struct date_minute *last, double *time_s)
-{
-    const size_t known = sizeof last->text;
-    if (text.length < known || memcmp(text.start, last->text, known) != 0) {
-        return 0;
-    }
-    double seconds = 0;
-    size_t length =
-        take_short_decimal((struct snippet){text.start + known, text.length - known}, &seconds);
-    *time_s = last->time_s + seconds;
-    return length >= 2 && seconds < MINUTE_S + 1 ? known + length : 0;
-}
-
 static uint64_t hash_text(struct snippet text)
 {
     uint64_t hash = text.length;

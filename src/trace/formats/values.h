@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/memory.h"
+#include "trace/formats/digits.h"
 
 enum {
     EXACT_DIGITS = 15, /* so many are always a double, exactly */
@@ -23,20 +24,6 @@ struct hash_list {
     size_t count;
     size_t capacity;
 };
-
-static inline bool is_digit(char character)
-{
-    return character >= '0' && character <= '9';
-}
-
-/* Appends the digits at `at` to a number, which may wrap, and returns their end. */
-static inline const char *append_digits(const char *at, const char *end, uint64_t *number)
-{
-    for (; at < end && is_digit(*at); at++) {
-        *number = 10 * *number + (uint64_t)(*at - '0');
-    }
-    return at;
-}
 
 static inline bool snippet_equals(struct snippet snippet, const char *string)
 {
@@ -65,9 +52,28 @@ struct date_minute {
  * with no zone counts as UTC. */
 bool value_parse_date(struct snippet text, struct date_minute *last, double *time_s);
 
-/* The same for a date in that last minute and with no zone, at the start of a longer text. Returns
- * its length, or 0 if none is there. */
-size_t value_take_near_date(struct snippet text, const struct date_minute *last, double *time_s);
+/* The same for a date in that last minute, with no zone and from one to eight digits after its
+ * point, at the start of a longer text. Returns its length, or 0 if none is there or the text ends
+ * soon. */
+static inline size_t value_take_near_date(struct snippet text, const struct date_minute *last,
+                                          double *time_s)
+{
+    const size_t known = sizeof last->text;
+    const size_t before_fraction = known + strlen("03.");
+    if (text.length < before_fraction + WORD_BYTES || memcmp(text.start, last->text, known) != 0) {
+        return 0;
+    }
+    const char *at = text.start + known;
+    uint64_t fraction = 0;
+    size_t count = take_digits(text.start + before_fraction, &fraction);
+    if (at[0] < '0' || at[0] > '5' || !is_digit(at[1]) || at[2] != '.' || count == 0) {
+        return 0;
+    }
+    int64_t scale = (int64_t)power_of_ten(count);
+    int64_t digits = (10 * (at[0] - '0') + at[1] - '0') * scale + (int64_t)fraction;
+    *time_s = last->time_s + (double)digits / (double)scale;
+    return before_fraction + count;
+}
 
 /* An integer that fits in 64 bits, signed or not, is itself, even if it is written as 7.0. Anything
  * else, such as a UUID or a longer hash, is hashed to 64 bits. */
