@@ -54,6 +54,7 @@ enum buffer {
     ATTENDED_GRADIENT,
     LOG_SUMS,
     SCRATCH,
+    QUERY_SUMS,
     OFFSETS,
     BUFFER_COUNT,
 };
@@ -82,6 +83,7 @@ static enum status create_buffers(struct bench *bench, size_t rows, struct error
         [ATTENDED_GRADIENT] = {.type = ELEMENT_BF16, .count = rows * QUERY_WIDTH},
         [LOG_SUMS] = {.type = ELEMENT_FP32, .count = rows * QUERY_HEADS},
         [SCRATCH] = {.type = ELEMENT_FP32, .count = rows * QUERY_HEADS},
+        [QUERY_SUMS] = {.type = ELEMENT_FP32, .count = rows * QUERY_WIDTH},
         [OFFSETS] = {.type = ELEMENT_FP32, .count = rows + 1},
     };
     struct device *device = bench->device;
@@ -153,6 +155,7 @@ static struct attention_backward_args arguments_for(const struct bench *bench, s
         .key_gradient = heads_at(bench, PROJECTED_GRADIENT, QUERY_WIDTH),
         .value_gradient = heads_at(bench, PROJECTED_GRADIENT, QUERY_WIDTH + KEY_WIDTH),
         .scratch = bench->buffers[SCRATCH],
+        .query_sums = bench->buffers[QUERY_SUMS],
     };
 }
 

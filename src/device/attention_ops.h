@@ -58,6 +58,10 @@ struct attention_backward_args {
     struct heads key_gradient;
     struct heads value_gradient;
     float *scratch; /* as large as `log_sums` */
+
+    /* More scratch: a float for each element of the queries, aligned to 16 bytes. It may be NULL,
+     * but some kernels are faster with it. */
+    float *query_sums;
 };
 
 struct attention_ops {

@@ -20,6 +20,12 @@ static const struct batch large = {"large scores, lengths 150 9", {150, 9, END},
 static const struct batch negative = {
     "negative scores, lengths 3 70", {3, 70, END}, 1, SCORES_NEGATIVE};
 static const struct batch rising = {"rising scores, length 270", {270, END}, 1, SCORES_RISING};
+static const struct batch lost = {
+    "lengths 131 40 70, the second NaN", {131, 40, 70, END}, 1, SCORES_LOST};
+static const struct batch stairs = {
+    "lengths 63 449 257 1 385", {63, 449, 257, 1, 385, END}, 1, SCORES_PLAIN};
+static const struct batch queue = {
+    "lengths 130 5 0 64, 9 times", {130, 5, 0, 64, END}, 9, SCORES_PLAIN};
 
 struct scenario {
     const struct batch *batch;
@@ -32,7 +38,7 @@ static const struct scenario scenarios[] = {
     {&one_token, 1, 1}, {&one_token, 6, 2},  {&round_16, 2, 2},  {&round_16, 14, 2},
     {&round_64, 9, 3},  {&round_64, 7, 1},   {&round_128, 4, 2}, {&round_192, 1, 1},
     {&long_one, 2, 1},  {&many_short, 3, 1}, {&large, 2, 1},     {&negative, 2, 2},
-    {&rising, 1, 1},
+    {&rising, 1, 1},    {&lost, 2, 1},
 };
 
 /* At others. */
@@ -92,6 +98,31 @@ static void a_gpu_takes_more_heads_than_it_runs_abreast(void **state)
     const struct scenario scenario = {&crowd, 64, 32};
     check_scenario(*state, PASS_FORWARD, ELEMENT_BF16, &scenario, 32, true);
     check_scenario(*state, PASS_BACKWARD, ELEMENT_BF16, &scenario, 32, true);
+    trials_conclude(*state);
+}
+
+/* On sm_90, sums of dQ pass from tile to tile, and a block takes one tile after another. */
+static void a_gpu_takes_long_chains_of_tiles_and_more_tiles_than_blocks(void **state)
+{
+    trials_require_gpu(*state);
+    const struct scenario large_ones[] = {{&stairs, 6, 1}, {&queue, 8, 8}};
+    for (size_t index = 0; index < 2 * COUNT_OF(large_ones); index++) {
+        size_t head_size = index % 2 == 0 ? 64 : 128;
+        check_scenario(*state, PASS_FORWARD, ELEMENT_BF16, &large_ones[index / 2], head_size, true);
+        check_scenario(*state, PASS_BACKWARD, ELEMENT_BF16, &large_ones[index / 2], head_size,
+                       true);
+    }
+    trials_conclude(*state);
+}
+
+static void gradients_need_no_room_for_query_sums(void **state)
+{
+    for (size_t head_size = 64; head_size <= 128; head_size *= 2) {
+        check_attention(*state, PASS_BACKWARD,
+                        &(struct attention_setting){.shape = {ELEMENT_BF16, 2, 1, head_size},
+                                                    .batch = &round_192,
+                                                    .lacks_query_sums = true});
+    }
     trials_conclude(*state);
 }
 
@@ -175,6 +206,8 @@ int run_attention_tests(struct rig *rig)
         cmocka_unit_test_prestate(a_head_size_without_a_kernel_is_refused_with_the_reason, rig),
         cmocka_unit_test_prestate(bf16_queries_attend_to_their_own_sequences_past, rig),
         cmocka_unit_test_prestate(bf16_gradients_are_set_and_summed_over_each_group, rig),
+        cmocka_unit_test_prestate(a_gpu_takes_long_chains_of_tiles_and_more_tiles_than_blocks, rig),
+        cmocka_unit_test_prestate(gradients_need_no_room_for_query_sums, rig),
         cmocka_unit_test_prestate(fp32_queries_attend_to_their_own_sequences_past, rig),
         cmocka_unit_test_prestate(fp32_gradients_are_set_and_summed_over_each_group, rig),
         cmocka_unit_test_prestate(a_gpu_takes_more_heads_than_it_runs_abreast, rig),

@@ -109,6 +109,18 @@ static double loudness(enum scores scores)
     return scores == SCORES_FAINT ? 1e-5 : 1;
 }
 
+static void lose_second_sequence(const struct attention_case *test, struct matrix *matrix)
+{
+    if (test->setting->batch->scores != SCORES_LOST) {
+        return;
+    }
+    for (size_t row = test->offsets[1]; row < test->offsets[2]; row++) {
+        for (size_t column = 0; column < matrix->columns; column++) {
+            matrix_set(matrix, row, column, NAN);
+        }
+    }
+}
+
 static void fill_inputs(struct attention_case *test, enum scores scores)
 {
     struct trial *trial = &test->trial;
@@ -122,6 +134,9 @@ static void fill_inputs(struct attention_case *test, enum scores scores)
             matrix_set(keys, row, column, matrix_row(keys, row)[column] + 0.005 * (double)row);
         }
     }
+    lose_second_sequence(test, test->inputs.queries);
+    lose_second_sequence(test, keys);
+    lose_second_sequence(test, test->inputs.values);
 }
 
 static struct heads heads_of(const struct matrix *matrix)
@@ -316,11 +331,18 @@ static void run_backward(struct attention_case *test)
     size_t head_count = test->args.shape.query_heads;
     test->output_gradient = create_heads(test, "output_gradient", test->setting->is_fused ? 0 : 8);
     matrix_fill(trial, test->output_gradient, 0, loudness(test->setting->batch->scores));
+    lose_second_sequence(test, test->output_gradient);
     struct trio gradients = create_trio(
         test, (const char *const[]){"query_gradient", "key_gradient", "value_gradient"}, 32);
     struct matrix *scratch =
         matrix_create(trial, "scratch", ELEMENT_FP32, 1, head_count * test->args.token_count);
     matrix_allow_anything(scratch, 0);
+    size_t sum_count = scratch->columns * test->args.shape.head_size;
+    struct matrix *query_sums =
+        test->setting->lacks_query_sums
+            ? NULL
+            : matrix_create(trial, "query_sums", ELEMENT_FP32, 1, sum_count);
+    matrix_allow_anything(query_sums, 0);
     apply_reference(test, &gradients);
     if (test->setting->spoiler != SPOILER_NONE) {
         spoil_backward(test, &gradients);
@@ -328,7 +350,8 @@ static void run_backward(struct attention_case *test)
     trial_run(trial, launch_backward,
               &(struct attention_backward_args){
                   test->args, heads_of(test->output_gradient), heads_of(gradients.queries),
-                  heads_of(gradients.keys), heads_of(gradients.values), scratch->device});
+                  heads_of(gradients.keys), heads_of(gradients.values), scratch->device,
+                  matrix_device(query_sums)});
 }
 
 void check_attention(struct rig *rig, enum pass pass, const struct attention_setting *setting)

@@ -14,6 +14,7 @@ enum scores {
     SCORES_NEGATIVE, /* all far below zero, where a padded key's score of zero would win */
     SCORES_RISING,   /* so that every block of keys brings a new largest */
     SCORES_FAINT,    /* plain, but the values and the output's gradient are fp16's subnormals */
+    SCORES_LOST,     /* plain, but all of the second sequence is NaN */
 };
 
 struct batch {
@@ -46,6 +47,7 @@ struct attention_setting {
     bool sees_ahead;
     float dropout;
     bool is_fused; /* keys and values lie in one matrix, and queries too if they are as many */
+    bool lacks_query_sums;
     enum spoiler spoiler;
 };
 
