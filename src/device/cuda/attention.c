@@ -83,6 +83,9 @@ static enum status forward(struct stream *stream, const struct attention_forward
     if (args->shape.type == ELEMENT_FP32) {
         return cuda_attention_fp32_forward(cuda, args, error);
     }
+    if (cuda_attention_suits_hopper(cuda, args)) {
+        return cuda_attention_hopper_forward(cuda, args, error);
+    }
     return cuda_attention_forward(cuda, args, error);
 }
 
@@ -95,6 +98,9 @@ static enum status backward(struct stream *stream, const struct attention_backwa
     TRY(check_backward(args, error));
     if (args->forward.shape.type == ELEMENT_FP32) {
         return cuda_attention_fp32_backward(cuda, args, error);
+    }
+    if (args->query_sums != NULL && cuda_attention_suits_hopper(cuda, &args->forward)) {
+        return cuda_attention_hopper_backward(cuda, args, error);
     }
     TRY(cuda_attention_query_gradient(cuda, args, error));
     return cuda_attention_key_gradient(cuda, args, error);

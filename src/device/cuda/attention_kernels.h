@@ -19,6 +19,17 @@ enum status cuda_attention_key_gradient(struct cuda_stream *stream,
                                         const struct attention_backward_args *args,
                                         struct error *error);
 
+/* With sm_90a's instructions, for the arguments that suit them. The backward pass needs
+ * `query_sums`. */
+bool cuda_attention_suits_hopper(const struct cuda_stream *stream,
+                                 const struct attention_forward_args *args);
+enum status cuda_attention_hopper_forward(struct cuda_stream *stream,
+                                          const struct attention_forward_args *args,
+                                          struct error *error);
+enum status cuda_attention_hopper_backward(struct cuda_stream *stream,
+                                           const struct attention_backward_args *args,
+                                           struct error *error);
+
 enum status cuda_attention_fp32_forward(struct cuda_stream *stream,
                                         const struct attention_forward_args *args,
                                         struct error *error);

@@ -85,6 +85,9 @@ __device__ inline void load_transposed_matrices(uint32_t (&matrices)[4], uint32_
                  : "memory");
 }
 
+constexpr float LOG2_E = 1.44269504088896341F;
+constexpr float LN_2 = 0.69314718055994531F;
+
 /* 2 to the power, within 2 ulp. Minus infinity gives 0. */
 __device__ inline float fast_exp2(float exponent)
 {

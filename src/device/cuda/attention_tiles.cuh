@@ -22,9 +22,6 @@ constexpr int CHUNK_BYTES = 16;
 constexpr int CHUNK_ELEMENTS = 8;
 constexpr int LINE_CHUNKS = 8; /* the chunks that span all 32 banks */
 
-constexpr float LOG2_E = 1.44269504088896341F;
-constexpr float LN_2 = 0.69314718055994531F;
-
 __device__ inline unsigned lane()
 {
     return threadIdx.x % WARP_THREADS;
