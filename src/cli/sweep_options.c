@@ -28,7 +28,7 @@ const struct option sweep_options[] = {
     {"batches", OPTION_LIST, FIELD(batch_list), "LIST|auto", NULL, NULL,
      "samples a step; auto is up to the most that fit (default: 1,2,4,8,16,32)"},
     {"precision", OPTION_LIST, AXIS(SWEEP_PRECISION), "LIST", NULL, NULL,
-     "any of fp32 and bf16 (default: bf16 on a GPU, fp32 on a CPU)"},
+     "any of fp32, bf16 and fp8 (default: bf16 on a GPU, fp32 on a CPU)"},
     {"recompute", OPTION_LIST, AXIS(SWEEP_RECOMPUTE), "LIST", NULL, NULL,
      "any of none, selective and full (default: none)"},
     {"packing", OPTION_LIST, AXIS(SWEEP_PACKING), "LIST", NULL, NULL,

@@ -18,6 +18,7 @@ enum element_type {
     ELEMENT_FP8_E4M3,
     ELEMENT_INT8,
     ELEMENT_INT32,
+    ELEMENT_FP8_E5M2, /* only in the FP8 family and its products */
 };
 
 static inline size_t element_size(enum element_type type)

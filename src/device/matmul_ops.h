@@ -33,11 +33,16 @@ struct matmul_shape {
     bool left_transposed;  /* stored as [depth][rows] */
     bool right_transposed; /* stored as [columns][depth], like a linear layer's weight */
     bool accumulate;       /* add to the output instead of replacing it */
-    bool may_widen;        /* where the device lacks bf16, fp16 or tf32, compute in fp32 */
+    bool may_widen;        /* where the device lacks that precision, compute in fp32 */
     size_t left_stride;    /* elements from one stored row to the next; 0 if there is no gap */
     size_t output_stride;
     enum matmul_epilogue epilogue; /* never with `accumulate` */
     struct matmul_batch batch;
+
+    /* For FP8, whose operands are both stored along the depth. Hopper's tensor cores keep only 14
+     * bits of a running sum, unless it is moved to fp32 now and then, which costs some speed. */
+    bool left_is_e5m2;
+    bool promotes_sums;
 };
 
 struct matmul_plan;
@@ -53,6 +58,10 @@ struct matmul_args {
     bool right_is_settled;
 
     const void *bias; /* for an epilogue: [columns], in the output's type */
+
+    /* For FP8: factors of the product, in device memory. A GPU takes NULL for 1. */
+    const float *left_scale;
+    const float *right_scale;
 };
 
 struct matmul_ops {
@@ -110,4 +119,9 @@ HOST_AND_DEVICE static inline enum element_type precision_input_type(enum precis
     default:
         return ELEMENT_FP32;
     }
+}
+
+static inline enum element_type matmul_left_type(const struct matmul_shape *shape)
+{
+    return shape->left_is_e5m2 ? ELEMENT_FP8_E5M2 : precision_input_type(shape->precision);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "model/fp8_layout.h"
 
 /* Each chunk reads and writes the head's whole gradient, and must be large enough to hide that. */
 enum {
@@ -134,6 +135,9 @@ void activations_lay_out(struct activations *activations, const struct decoder *
     cut_for_traffic(activations, decoder, &scratch);
     cut_blocks(activations, decoder, &scratch, &kept);
     activations->final_norm = cut_norm(&kept, config->width, activations);
+    if (compute->precision == PRECISION_FP8) {
+        fp8_lay_out(activations, decoder, compute, arena);
+    }
     activations->angles =
         arena_take(arena, ARENA_SCRATCH, plan->longest * config->head_size, sizeof(float));
 

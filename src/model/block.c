@@ -18,6 +18,10 @@ enum status norm_forward(const struct parameter *weight, const struct block_pass
         .output = buffers->output,
     };
     args.sum = sum;
+    if (buffers->fp8_output != NULL) {
+        struct fp8_norm_forward_args fp8 = {args, *buffers->fp8_output};
+        return compute->fp8->fp8_norm_forward(compute->stream, &fp8, error);
+    }
     return compute->layer->norm_forward(compute->stream, &args, error);
 }
 
@@ -39,6 +43,12 @@ enum status norm_backward(const struct parameter *weight, const struct block_pas
         .output = pass->scratch->normed,
         .weight_gradient = weight->gradient,
     };
+    if (buffers->fp8_branch_gradient != NULL) {
+        struct fp8_norm_backward_args fp8 = {args, *buffers->fp8_branch_gradient};
+        fp8.norm.branch_gradient = NULL;
+        fp8.norm.output = NULL;
+        return compute->fp8->fp8_norm_backward(compute->stream, &fp8, error);
+    }
     return compute->layer->norm_backward(compute->stream, &args, error);
 }
 
@@ -169,19 +179,55 @@ static enum status forward_between_norms(const struct block *block, const struct
     return block_recompute_mlp(block, pass, buffers, error);
 }
 
+/* From `gated` to the input of the MLP's last layer. */
+static enum status activate(const struct block *block, const struct block_pass *pass,
+                            const struct block_buffers *buffers, struct error *error)
+{
+    struct compute *compute = pass->linear.compute;
+    const struct linear *reader = &block->mlp_output;
+    if (reader->fp8.is_input_written) {
+        struct fp8_swiglu_forward_args fp8 = {inner_rows(block, pass), reader->input_width,
+                                              buffers->gated, reader->fp8.input};
+        fp8.output.by_columns = NULL;
+        return compute->fp8->fp8_swiglu_forward(compute->stream, &fp8, error);
+    }
+    struct swiglu_forward_args swiglu = {compute->type, inner_rows(block, pass),
+                                         reader->input_width, buffers->gated,
+                                         pass->scratch->activated};
+    return compute->layer->swiglu_forward(compute->stream, &swiglu, error);
+}
+
+/* From the gradient of that input to that of `gated`, and to the input itself again. */
+static enum status activate_backward(const struct block *block, const struct block_pass *pass,
+                                     const struct block_buffers *buffers, struct error *error)
+{
+    struct compute *compute = pass->linear.compute;
+    const struct linear *reader = &block->mlp_output;
+    if (reader->fp8.is_input_written) {
+        struct fp8_swiglu_backward_args fp8 = {inner_rows(block, pass),
+                                               reader->input_width,
+                                               buffers->gated,
+                                               pass->scratch->activated,
+                                               block->mlp_input.fp8.output_gradient,
+                                               reader->fp8.input};
+        fp8.output.by_rows = NULL;
+        return compute->fp8->fp8_swiglu_backward(compute->stream, &fp8, error);
+    }
+    struct swiglu_backward_args swiglu = {compute->type, inner_rows(block, pass),
+                                          reader->input_width, buffers->gated,
+                                          pass->scratch->activated};
+    return compute->layer->swiglu_backward(compute->stream, &swiglu, error);
+}
+
 enum status block_forward(const struct block *block, const struct block_pass *pass,
                           const struct block_buffers *buffers, struct error *error)
 {
-    struct compute *compute = pass->linear.compute;
     const struct block_scratch *scratch = pass->scratch;
-    struct swiglu_forward_args swiglu = {compute->type, inner_rows(block, pass),
-                                         block->mlp_output.input_width, buffers->gated,
-                                         scratch->activated};
     TRY(norm_forward(block->attention_norm, pass, scratch->stream,
                      block->index > 0 ? scratch->branch : NULL, buffers->input,
                      &buffers->attention_norm, error));
     TRY(forward_between_norms(block, pass, buffers, error));
-    TRY(compute->layer->swiglu_forward(compute->stream, &swiglu, error));
+    TRY(activate(block, pass, buffers, error));
     return linear_forward(&block->mlp_output, &pass->linear, scratch->activated, scratch->branch,
                           error);
 }
@@ -217,14 +263,10 @@ static enum status backward_to_stream(const struct linear *linear, const struct 
 static enum status mlp_backward(const struct block *block, const struct block_pass *pass,
                                 const struct block_buffers *buffers, struct error *error)
 {
-    struct compute *compute = pass->linear.compute;
     const struct block_scratch *scratch = pass->scratch;
-    struct swiglu_backward_args swiglu = {compute->type, inner_rows(block, pass),
-                                          block->mlp_output.input_width, buffers->gated,
-                                          scratch->activated};
     TRY(linear_input_gradient(&block->mlp_output, &pass->linear, scratch->branch_gradient,
                               scratch->activated, error));
-    TRY(compute->layer->swiglu_backward(compute->stream, &swiglu, error));
+    TRY(activate_backward(block, pass, buffers, error));
     TRY(linear_weight_gradients(&block->mlp_output, &pass->linear, scratch->activated,
                                 scratch->branch_gradient, error));
     return backward_to_stream(&block->mlp_input, block->mlp_norm, pass, &buffers->mlp_norm,

@@ -33,6 +33,10 @@ struct norm_buffers {
     void *normalised; /* NULL, like `scales`, where no backward pass follows */
     float *scales;
     void *output;
+
+    /* In FP8, what may take the place of `output`, and of the scratch's `branch_gradient`. */
+    const struct fp8_matrix *fp8_output;
+    const struct fp8_matrix *fp8_branch_gradient;
 };
 
 /* What one block's backward pass reads. Blocks share those that are recomputed. */

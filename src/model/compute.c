@@ -22,6 +22,16 @@ struct cached_plan {
     struct matmul_plan *plan; /* NULL in an empty slot */
 };
 
+static enum precision plain_precision(enum precision precision)
+{
+    return precision == PRECISION_FP8 ? PRECISION_BF16 : precision;
+}
+
+enum element_type compute_type_for(enum precision precision)
+{
+    return precision_input_type(plain_precision(precision));
+}
+
 enum status compute_open(struct compute *compute, struct device *device, enum precision precision,
                          struct error *error)
 {
@@ -34,8 +44,9 @@ enum status compute_open(struct compute *compute, struct device *device, enum pr
         .attention = backend->attention,
         .optimizer = backend->optimizer,
         .inference = backend->inference,
+        .fp8 = backend->fp8,
         .precision = precision,
-        .type = precision_input_type(precision),
+        .type = compute_type_for(precision),
     };
     if (compute->tensor == NULL || compute->layer == NULL || compute->attention == NULL ||
         compute->optimizer == NULL) {
@@ -97,7 +108,7 @@ struct matmul_shape compute_shape(const struct compute *compute, size_t rows, si
         .rows = rows,
         .columns = columns,
         .depth = depth,
-        .precision = compute->precision,
+        .precision = plain_precision(compute->precision),
         .output_type = compute->type,
         .may_widen = true,
     };
@@ -112,6 +123,7 @@ static bool is_same_shape(const struct matmul_shape *one, const struct matmul_sh
            one->right_transposed == other->right_transposed &&
            one->accumulate == other->accumulate && one->left_stride == other->left_stride &&
            one->output_stride == other->output_stride && one->epilogue == other->epilogue &&
+           one->left_is_e5m2 == other->left_is_e5m2 && one->promotes_sums == other->promotes_sums &&
            memcmp(&one->batch, &other->batch, sizeof one->batch) == 0;
 }
 
@@ -155,6 +167,8 @@ static enum status find_plan(struct compute *compute, const struct matmul_shape 
 enum status compute_check_precision(const struct compute *compute, struct error *error)
 {
     struct matmul_shape shape = compute_shape(compute, GPU_BUCKET, GPU_BUCKET, GPU_BUCKET);
+    shape.precision = compute->precision;
+    shape.right_transposed = true;
     struct matmul_plan *plan = NULL;
     int variant_count = 0;
     TRY(compute->device->matmul.plan(compute->device, &shape, &plan, &variant_count, error));

@@ -19,13 +19,14 @@ struct compute {
     const struct sublayer_ops *sublayer; /* may be NULL */
     const struct attention_ops *attention;
     const struct optimizer_ops *optimizer;
-    const struct inference_ops *inference; /* may be NULL */
+    const struct inference_ops *inference; /* may be NULL, like the next */
+    const struct fp8_ops *fp8;
 
     /* The ranks that it works with. compute_open leaves it NULL, for a rank on its own; the caller
      * may then set it, before any model is declared, and keeps it. */
     struct mesh *mesh;
 
-    enum precision precision; /* fp32, tf32, bf16 or fp16 */
+    enum precision precision; /* fp32, tf32, bf16, fp16, or fp8: bf16 but for linear_fp8.h */
     enum element_type type;   /* of activations, and of the weights that products read */
     bool weights_are_settled; /* every product meanwhile has matmul_args.right_is_settled */
 
@@ -39,6 +40,8 @@ struct compute {
     struct fusion fusion;
     struct timed_tables *timed; /* NULL unless a step is being profiled; see timed.h */
 };
+
+enum element_type compute_type_for(enum precision precision);
 
 /* The device stays the caller's. Close it even if this fails. */
 enum status compute_open(struct compute *compute, struct device *device, enum precision precision,

@@ -1,6 +1,7 @@
 #include "model/costs.h"
 
 #define FLOAT sizeof(float)
+#define BF16 sizeof(uint16_t)
 
 /* The size of an element of a tensor that may be left out. */
 static size_t size_if(const void *tensor, enum element_type type)
@@ -23,9 +24,17 @@ static struct activity over_run(const char *name, size_t count, size_t element_b
         .name = name, .bytes = (double)(count * element_bytes), .shape = {count}};
 }
 
-/* A linear layer's weight is stored transposed, so the layouts tell its three products apart. */
+/* A linear layer's weight is stored transposed, so the layouts tell its three products apart. In
+ * FP8 they have one layout, and the types do. */
 static const char *role_of(const struct matmul_shape *shape)
 {
+    if (shape->precision == PRECISION_FP8 && !shape->left_is_e5m2) {
+        return "matmul.fp8.forward";
+    }
+    if (shape->precision == PRECISION_FP8) {
+        return shape->output_type == ELEMENT_FP32 ? "matmul.fp8.weight_gradient"
+                                                  : "matmul.fp8.input_gradient";
+    }
     if (shape->left_transposed) {
         return "matmul.weight_gradient";
     }
@@ -130,6 +139,44 @@ struct activity cost_of_cross_entropy(const struct cross_entropy_args *args)
 {
     return over_rows("cross-entropy", args->row_count, args->width,
                      element_size(args->type) + size_if(args->weights, args->type));
+}
+
+static size_t size_of_codes(const struct fp8_matrix *matrix)
+{
+    return size_if(matrix->by_rows, matrix->type) + size_if(matrix->by_columns, matrix->type);
+}
+
+struct activity cost_of_fp8_cast(const struct fp8_cast_args *args)
+{
+    return over_rows("fp8.cast", args->row_count, args->width, BF16 + size_of_codes(&args->target));
+}
+
+struct activity cost_of_fp8_norm_forward(const struct fp8_norm_forward_args *args)
+{
+    const struct norm_forward_args *norm = &args->norm;
+    size_t read = FLOAT + size_if(norm->branch, norm->type);
+    size_t written = size_if(norm->sum, ELEMENT_FP32) + BF16 + size_of_codes(&args->output);
+    return over_rows("norm.forward", norm->row_count, norm->width, read + written);
+}
+
+struct activity cost_of_fp8_norm_backward(const struct fp8_norm_backward_args *args)
+{
+    struct activity cost = cost_of_norm_backward(&args->norm);
+    cost.bytes +=
+        (double)(args->norm.row_count * args->norm.width * size_of_codes(&args->branch_gradient));
+    return cost;
+}
+
+struct activity cost_of_fp8_swiglu_forward(const struct fp8_swiglu_forward_args *args)
+{
+    return over_rows("swiglu.forward", args->row_count, args->width,
+                     2 * BF16 + size_of_codes(&args->output));
+}
+
+struct activity cost_of_fp8_swiglu_backward(const struct fp8_swiglu_backward_args *args)
+{
+    size_t written = 2 * size_of_codes(&args->input_gradient) + size_of_codes(&args->output);
+    return over_rows("swiglu.backward", args->row_count, args->width, 3 * BF16 + written);
 }
 
 struct activity cost_of_embed_forward(const struct embed_forward_args *args)

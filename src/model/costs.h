@@ -4,6 +4,7 @@
  * those of the products that run, a batch's tail and any recomputing included. */
 #pragma once
 
+#include "device/fp8_ops.h"
 #include "device/timeline.h"
 
 struct activity cost_of_matmul(const struct matmul_shape *shape);
@@ -23,6 +24,12 @@ struct activity cost_of_rotary_backward(const struct rotary_backward_args *args)
 struct activity cost_of_swiglu_forward(const struct swiglu_forward_args *args);
 struct activity cost_of_swiglu_backward(const struct swiglu_backward_args *args);
 struct activity cost_of_cross_entropy(const struct cross_entropy_args *args);
+
+struct activity cost_of_fp8_cast(const struct fp8_cast_args *args);
+struct activity cost_of_fp8_norm_forward(const struct fp8_norm_forward_args *args);
+struct activity cost_of_fp8_norm_backward(const struct fp8_norm_backward_args *args);
+struct activity cost_of_fp8_swiglu_forward(const struct fp8_swiglu_forward_args *args);
+struct activity cost_of_fp8_swiglu_backward(const struct fp8_swiglu_backward_args *args);
 
 struct activity cost_of_embed_forward(const struct embed_forward_args *args);
 struct activity cost_of_embed_backward(const struct embed_backward_args *args);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "model/fp8_layout.h"
 
 const char *const decoder_layer_names[] = {"q_proj",    "k_proj",  "v_proj",    "o_proj",
                                            "gate_proj", "up_proj", "down_proj", NULL};
@@ -67,7 +68,7 @@ enum status decoder_check(const struct decoder_config *config, const struct comp
         error_prefix(error, "this device cannot run the model's %s", key);
         return STATUS_BAD_INPUT;
     }
-    return STATUS_OK;
+    return compute->precision == PRECISION_FP8 ? fp8_check(config, compute, error) : STATUS_OK;
 }
 
 double decoder_training_flops(const struct decoder *decoder, double token_count,

@@ -118,8 +118,12 @@ static enum status project_forward(const struct linear *linear, const struct lin
                                    const void *input, void *output, struct error *error)
 {
     struct rows inputs = whole(input, linear->input_width);
-    TRY(project(pass, inputs, linear->parts[0].weight, FORWARD, whole(output, linear->output_width),
-                false, error));
+    if (linear->fp8.is_used) {
+        TRY(linear_fp8_forward(linear, pass, input, output, error));
+    } else {
+        TRY(project(pass, inputs, linear->parts[0].weight, FORWARD,
+                    whole(output, linear->output_width), false, error));
+    }
     if (linear->sharing != LINEAR_BY_INPUTS) {
         TRY(add_bias(linear, pass, output, error));
     }
@@ -156,8 +160,12 @@ static enum status project_back(const struct linear *linear, const struct linear
                                 const void *output_gradient, struct rows target, bool accumulates,
                                 struct error *error)
 {
-    TRY(project(pass, whole(output_gradient, linear->output_width), linear->parts[0].weight,
-                BACKWARD, target, accumulates, error));
+    if (linear->fp8.is_used) {
+        TRY(linear_fp8_input_gradient(linear, pass, output_gradient, target.elements, error));
+    } else {
+        TRY(project(pass, whole(output_gradient, linear->output_width), linear->parts[0].weight,
+                    BACKWARD, target, accumulates, error));
+    }
     for (size_t index = 0; index < linear->part_count; index++) {
         const struct linear_part *part = &linear->parts[index];
         struct rows narrowed;
@@ -216,7 +224,9 @@ static enum status add_matrix_gradients(const struct linear *linear, const struc
                                         struct error *error)
 {
     struct rows inputs = whole(input, linear->input_width);
-    if (linear->parts[0].weight->is_trainable) {
+    if (linear->parts[0].weight->is_trainable && linear->fp8.is_used) {
+        TRY(linear_fp8_weight_gradient(linear, pass, input, error));
+    } else if (linear->parts[0].weight->is_trainable) {
         TRY(add_gradient(pass, inputs, whole(output_gradient, linear->output_width),
                          linear->parts[0].weight, error));
     }

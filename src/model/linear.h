@@ -1,4 +1,4 @@
-/* The one linear layer: output = input x weight' + bias. It owns fusion, freezing, LoRA and
+/* The one linear layer: output = input x weight' + bias. It owns fusion, freezing, LoRA, FP8 and
  * tensor parallelism.
  *
  * Its parts are logical layers that read the same input, and whose outputs lie side by side. The
@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "model/linear_fp8.h"
 #include "model/parameters.h"
 #include "model/split.h"
 
@@ -64,6 +65,7 @@ struct linear {
     float adapter_scale;
     enum linear_sharing sharing;
     size_t rank_count; /* that share it */
+    struct linear_fp8 fp8;
 };
 
 /* What the layers of one pass share. */
@@ -90,13 +92,13 @@ enum status linear_input_gradient(const struct linear *linear, const struct line
                                   struct error *error);
 
 /* The same in fp32, for an input that several layers read: all but the first add to `sum`. The
- * layer is not shared. */
+ * layer is not shared, nor in FP8. */
 enum status linear_sum_input_gradient(const struct linear *linear, const struct linear_pass *pass,
                                       const void *output_gradient, float *sum, bool is_first,
                                       struct error *error);
 
-/* For a shared layer it follows linear_input_gradient with no other layer between, since it reads
- * the rows that were gathered there. */
+/* For a shared layer, or in FP8, it follows linear_input_gradient with no other layer between,
+ * since it reads the rows that were gathered or cast there. */
 enum status linear_weight_gradients(const struct linear *linear, const struct linear_pass *pass,
                                     const void *input, void *output_gradient, struct error *error);
 

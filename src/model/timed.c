@@ -31,6 +31,11 @@
     visit(sublayer, gelu_forward, gelu_args)                                                       \
     visit(sublayer, gelu_backward, gelu_args)                                                      \
     visit(sublayer, best_logits, best_logits_args)                                                 \
+    visit(fp8, fp8_cast, fp8_cast_args)                                                            \
+    visit(fp8, fp8_norm_forward, fp8_norm_forward_args)                                            \
+    visit(fp8, fp8_norm_backward, fp8_norm_backward_args)                                          \
+    visit(fp8, fp8_swiglu_forward, fp8_swiglu_forward_args)                                        \
+    visit(fp8, fp8_swiglu_backward, fp8_swiglu_backward_args)                                      \
     visit(inference, feed, feed_args)                                                              \
     visit(inference, store, paged_store_args)                                                      \
     visit(inference, attend, paged_attention_args)                                                 \
@@ -90,7 +95,7 @@ void timed_tables_install(struct compute *compute)
         .attention = *compute->attention,
         .optimizer = *compute->optimizer,
         .wrapped = {compute->tensor, compute->layer, compute->sublayer, compute->attention,
-                    compute->optimizer, compute->inference},
+                    compute->optimizer, compute->inference, compute->fp8},
     };
     if (compute->sublayer != NULL) {
         timed->sublayer = *compute->sublayer;
@@ -99,6 +104,9 @@ void timed_tables_install(struct compute *compute)
     if (compute->inference != NULL) {
         timed->inference = *compute->inference;
         compute->inference = &timed->inference;
+    }
+    if (compute->fp8 != NULL) {
+        compute->fp8 = &timed->fp8;
     }
     FOR_EACH_OPERATION(INSTALL_TIMED)
     timed->attention.forward = timed_attention_forward;
@@ -119,6 +127,7 @@ void timed_tables_remove(struct compute *compute)
     compute->attention = timed->wrapped.attention;
     compute->optimizer = timed->wrapped.optimizer;
     compute->inference = timed->wrapped.inference;
+    compute->fp8 = timed->wrapped.fp8;
     compute->timed = NULL;
     sequence_lengths_destroy(&timed->lengths);
     free(timed);

@@ -3,6 +3,7 @@
  * one activity, with the name and the bytes of the fused operation. */
 #pragma once
 
+#include "device/fp8_ops.h"
 #include "device/timeline.h"
 #include "model/compute.h"
 #include "model/sequence_lengths.h"
@@ -14,6 +15,7 @@ struct timed_tables {
     struct attention_ops attention;
     struct optimizer_ops optimizer;
     struct inference_ops inference;
+    struct fp8_ops fp8;
 
     struct {
         const struct tensor_ops *tensor;
@@ -22,6 +24,7 @@ struct timed_tables {
         const struct attention_ops *attention;
         const struct optimizer_ops *optimizer;
         const struct inference_ops *inference;
+        const struct fp8_ops *fp8;
     } wrapped;
 
     struct sequence_lengths lengths;

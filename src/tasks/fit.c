@@ -95,7 +95,8 @@ static bool suggest_variant(const struct language *language, const struct varian
         .decoder = decoder_declare_part(language->decoder.config, &variant->tuning, mesh)};
     trial.compute.mesh = mesh;
     trial.compute.device = language->compute.device;
-    trial.compute.type = precision_input_type(variant->precision);
+    trial.compute.precision = variant->precision;
+    trial.compute.type = compute_type_for(variant->precision);
     if (language->projection != NULL) {
         trial.projection = projection_create(&language->projection->design);
     }

@@ -51,7 +51,8 @@ enum status sft_declare(struct sft *sft, struct error *error)
         tuning.lora_alpha = settings->lora_alpha;
         tuning.lora_targets = sft->lora_targets.count > 0 ? &sft->lora_targets : NULL;
     }
-    enum precision precision = settings->precision == FORMAT_FP32 ? PRECISION_FP32 : PRECISION_BF16;
+    enum precision precision =
+        (enum precision)string_index(precision_names, number_format_names[settings->precision]);
     sft->language.optimizer.settings = settings->optimizer;
     TRY(language_declare(&sft->language, sft->venue.device, precision, &sft->config, &tuning,
                          error));

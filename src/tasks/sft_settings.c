@@ -19,7 +19,8 @@ enum {
 };
 
 const char *const tuning_names[] = {"full", "lora", "projector", NULL};
-const char *const number_format_names[] = {"fp32", "bf16", NULL};
+const char *const number_format_names[] = {"fp32", "bf16", "fp8", NULL};
+const char *const saved_format_names[] = {"fp32", "bf16", NULL};
 
 static enum status require(bool holds, const char *complaint, struct error *error)
 {

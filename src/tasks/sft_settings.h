@@ -14,11 +14,13 @@ enum tuning_kind {
 enum number_format {
     FORMAT_FP32,
     FORMAT_BF16,
+    FORMAT_FP8, /* only as a precision: the weights are then those of bf16 */
 };
 
 /* NULL-terminated. */
 extern const char *const tuning_names[];
 extern const char *const number_format_names[];
+extern const char *const saved_format_names[];
 
 /* What was not given is NULL, -1 or NaN. The ints are positions among an option's choices. */
 struct sft_settings {

@@ -37,6 +37,7 @@ static const struct group {
     {"layer_norm", run_layer_norm_tests},
     {"best_logits", run_best_logits_tests},
     {"paged", run_paged_tests},
+    {"fp8", run_fp8_tests},
     {"sample", run_sample_tests},
     {"sentence_attention", run_sentence_attention_tests},
 };

@@ -152,27 +152,11 @@ static void expect_row_gradients(const struct backward_case *norm)
     free(gradient.result_magnitudes);
 }
 
-static void expect_weight_gradient(const struct backward_case *norm)
-{
-    size_t rows = norm->normalised->rows;
-    for (size_t column = 0; column < norm->weight->columns; column++) {
-        double sum = matrix_row(norm->weight_gradient, 0)[column];
-        double magnitude = fabs(sum);
-        for (size_t row = 0; row < rows; row++) {
-            double term = matrix_row(norm->output_gradient, row)[column] *
-                          matrix_row(norm->normalised, row)[column];
-            sum += term;
-            magnitude += fabs(term);
-        }
-        matrix_expect(norm->weight_gradient, 0, column, sum, sum_error(rows + 1) * magnitude);
-    }
-}
-
 static void run_backward(struct trial *trial, const struct backward_case *norm)
 {
     expect_row_gradients(norm);
     if (norm->weight_gradient != NULL) {
-        expect_weight_gradient(norm);
+        expect_norm_weight_gradient(norm->weight_gradient, norm->output_gradient, norm->normalised);
     }
     trial_run(
         trial, launch_norm_backward,

@@ -72,5 +72,6 @@ int run_sublayer_tests(struct rig *rig);
 int run_layer_norm_tests(struct rig *rig);
 int run_best_logits_tests(struct rig *rig);
 int run_paged_tests(struct rig *rig);
+int run_fp8_tests(struct rig *rig);
 int run_sample_tests(struct rig *rig);
 int run_sentence_attention_tests(struct rig *rig);

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "device/rig_numbers.h"
-
 double reference_norm(const double *input, size_t width, double epsilon, double *normalised)
 {
     double scale = 1 / sqrt(dot(input, input, width) / (double)width + epsilon);
@@ -35,5 +33,23 @@ void reference_norm_backward(const struct norm_gradient *row)
         row->result[column] = row->scale * (row->incoming[column] * weight - normalised * overlap);
         row->result_magnitudes[column] = row->scale * (fabs(row->magnitudes[column] * weight) +
                                                        fabs(normalised) * overlap_magnitude);
+    }
+}
+
+void expect_norm_weight_gradient(struct matrix *weight_gradient,
+                                 const struct matrix *output_gradient,
+                                 const struct matrix *normalised)
+{
+    size_t rows = normalised->rows;
+    for (size_t column = 0; column < normalised->columns; column++) {
+        double sum = matrix_row(weight_gradient, 0)[column];
+        double magnitude = fabs(sum);
+        for (size_t row = 0; row < rows; row++) {
+            double term =
+                matrix_row(output_gradient, row)[column] * matrix_row(normalised, row)[column];
+            sum += term;
+            magnitude += fabs(term);
+        }
+        matrix_expect(weight_gradient, 0, column, sum, sum_error(rows + 1) * magnitude);
     }
 }

@@ -1,7 +1,7 @@
 /* RMSNorm of one row in double precision, for the tests of the norm and of rotary's heads. */
 #pragma once
 
-#include <stddef.h>
+#include "device/rig_trial.h"
 
 /* Returns the scale. */
 double reference_norm(const double *input, size_t width, double epsilon, double *normalised);
@@ -21,3 +21,8 @@ struct norm_gradient {
 };
 
 void reference_norm_backward(const struct norm_gradient *row);
+
+/* Expects the sum over the rows to be added to what it holds. */
+void expect_norm_weight_gradient(struct matrix *weight_gradient,
+                                 const struct matrix *output_gradient,
+                                 const struct matrix *normalised);

@@ -10,9 +10,9 @@ const enum element_type sublayer_types[3] = {ELEMENT_FP32, ELEMENT_BF16, ELEMENT
 const char *type_name(enum element_type type)
 {
     static const char *const names[] = {
-        [ELEMENT_FP64] = "fp64",   [ELEMENT_FP32] = "fp32",    [ELEMENT_FP16] = "fp16",
-        [ELEMENT_BF16] = "bf16",   [ELEMENT_FP8_E4M3] = "fp8", [ELEMENT_INT8] = "int8",
-        [ELEMENT_INT32] = "int32",
+        [ELEMENT_FP64] = "fp64",   [ELEMENT_FP32] = "fp32",     [ELEMENT_FP16] = "fp16",
+        [ELEMENT_BF16] = "bf16",   [ELEMENT_FP8_E4M3] = "fp8",  [ELEMENT_INT8] = "int8",
+        [ELEMENT_INT32] = "int32", [ELEMENT_FP8_E5M2] = "e5m2",
     };
     return names[type];
 }
@@ -50,6 +50,8 @@ double reference_load(const void *elements, enum element_type type, size_t index
         return (union single){.bits = (uint32_t)((const uint16_t *)elements)[index] << 16}.value;
     case ELEMENT_FP8_E4M3:
         return decode(((const uint8_t *)elements)[index], 4, 3);
+    case ELEMENT_FP8_E5M2:
+        return decode(((const uint8_t *)elements)[index], 5, 2);
     case ELEMENT_INT8:
         return ((const int8_t *)elements)[index];
     default:
@@ -78,6 +80,10 @@ double reference_round(double value, enum element_type type)
         return round_to_format(value, 11, -13, 65504);
     case ELEMENT_BF16:
         return round_to_format(value, 8, -125, 0x1.fep127);
+    case ELEMENT_FP8_E4M3:
+        return round_to_format(value, 4, -5, 448);
+    case ELEMENT_FP8_E5M2:
+        return round_to_format(value, 3, -13, 57344);
     default:
         return value;
     }
@@ -98,6 +104,19 @@ static uint16_t encode_fp16(double value)
     return (uint16_t)(sign | (unsigned)(exponent + 14) << 10 | (unsigned)(fraction * 1024));
 }
 
+/* Of a finite value that the type holds. Codes rise with the magnitudes that they stand for. */
+static uint8_t encode_fp8(double value, enum element_type type)
+{
+    int exponent_bits = type == ELEMENT_FP8_E4M3 ? 4 : 5;
+    uint8_t code = 0;
+    for (uint8_t bit = 0x40; bit > 0; bit /= 2) {
+        uint8_t higher = code | bit;
+        code = decode(higher, exponent_bits, 7 - exponent_bits) <= fabs(value) ? higher : code;
+    }
+    assert_true(decode(code, exponent_bits, 7 - exponent_bits) == fabs(value));
+    return signbit(value) ? code | 0x80 : code;
+}
+
 double reference_store(void *elements, enum element_type type, size_t index, double value)
 {
     value = reference_round(value, type);
@@ -114,6 +133,10 @@ double reference_store(void *elements, enum element_type type, size_t index, dou
     case ELEMENT_BF16:
         ((uint16_t *)elements)[index] = (uint16_t)((union single){(float)value}.bits >> 16);
         break;
+    case ELEMENT_FP8_E4M3:
+    case ELEMENT_FP8_E5M2:
+        ((uint8_t *)elements)[index] = encode_fp8(value, type);
+        break;
     default:
         assert_int_equal(type, ELEMENT_INT32);
         ((int32_t *)elements)[index] = (int32_t)value;
@@ -124,15 +147,25 @@ double reference_store(void *elements, enum element_type type, size_t index, dou
 double reference_epsilon(enum element_type type)
 {
     static const double epsilons[] = {
-        [ELEMENT_FP64] = 0x1p-52, [ELEMENT_FP32] = 0x1p-23,    [ELEMENT_FP16] = 0x1p-10,
-        [ELEMENT_BF16] = 0x1p-7,  [ELEMENT_FP8_E4M3] = 0x1p-3, [ELEMENT_INT32] = 0,
+        [ELEMENT_FP64] = 0x1p-52,    [ELEMENT_FP32] = 0x1p-23,    [ELEMENT_FP16] = 0x1p-10,
+        [ELEMENT_BF16] = 0x1p-7,     [ELEMENT_FP8_E4M3] = 0x1p-3, [ELEMENT_INT32] = 0,
+        [ELEMENT_FP8_E5M2] = 0x1p-2,
     };
     return epsilons[type];
 }
 
 double subnormal_error(enum element_type type)
 {
-    return type == ELEMENT_FP16 ? 0x1p-25 : 0;
+    switch (type) {
+    case ELEMENT_FP16:
+        return 0x1p-25;
+    case ELEMENT_FP8_E4M3:
+        return 0x1p-10;
+    case ELEMENT_FP8_E5M2:
+        return 0x1p-17;
+    default:
+        return 0;
+    }
 }
 
 double sum_error(size_t count)

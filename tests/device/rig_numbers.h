@@ -18,16 +18,16 @@ const char *type_name(enum element_type type);
 
 double reference_load(const void *elements, enum element_type type, size_t index);
 
-/* Returns the value as rounded. For fp64, fp32, fp16, bf16 and int32. */
+/* Returns the value as rounded. For fp64, fp32, fp16, bf16, FP8 and int32. */
 double reference_store(void *elements, enum element_type type, size_t index, double value);
 
-/* To the nearest, ties to even, for fp32, fp16 and bf16. Other types keep the value. */
+/* To the nearest, ties to even, for fp32, fp16, bf16 and FP8. Other types keep the value. */
 double reference_round(double value, enum element_type type);
 
 /* The distance from 1 to the next value of a floating-point type; 0 for an integer. */
 double reference_epsilon(enum element_type type);
 
-/* The absolute error of rounding to a subnormal. Only fp16's is above UNDERFLOW. */
+/* The absolute error of rounding to a subnormal. Only fp16's and FP8's are above UNDERFLOW. */
 double subnormal_error(enum element_type type);
 
 /* The error of a sum of `count` products in fp32, in any order, as a share of the sum of their

@@ -1,27 +1,10 @@
 #include <math.h>
 
+#include "device/rig_swiglu.h"
 #include "device/rig_trial.h"
 
 DEFINE_LAUNCH(layer, swiglu_forward)
 DEFINE_LAUNCH(layer, swiglu_backward)
-
-struct gated {
-    double output;
-    double by_gate; /* the output's derivatives */
-    double by_value;
-    double by_gate_magnitude; /* of its terms, which cancel */
-    double error;             /* relative: the exponential's, a sum, a quotient and the products */
-};
-
-static struct gated reference_swiglu(double gate, double value)
-{
-    double sigmoid = 1 / (1 + exp(-gate));
-    return (struct gated){.output = gate * sigmoid * value,
-                          .by_gate = value * sigmoid * (1 + gate * (1 - sigmoid)),
-                          .by_value = gate * sigmoid,
-                          .by_gate_magnitude = fabs(value) * sigmoid * (1 + fabs(gate)),
-                          .error = exp_error(fmin(fabs(gate), 100)) + 8 * ROUNDING};
-}
 
 /* A few gates are so far out that e^gate or e^-gate overflows. */
 static struct matrix *create_input(struct trial *trial, enum element_type type,

@@ -43,6 +43,8 @@ def shapes_of(config):
             if config["attention_bias"]:
                 shapes[f"{prefix}.self_attn.{name}_proj.bias"] = shape[:1]
         shapes |= {f"{prefix}.mlp.{name}_proj.weight": shape for name, shape in mlp.items()}
+        if config.get("mlp_bias"):
+            shapes |= {f"{prefix}.mlp.{name}_proj.bias": shape[:1] for name, shape in mlp.items()}
         shapes |= {
             f"{prefix}.{name}_layernorm.weight": [width] for name in ("input", "post_attention")
         }

@@ -16,6 +16,7 @@ struct format {
 static const struct format fp16 = {5, 10, 0x7bff, true};
 static const struct format bf16 = {8, 7, 0x7f7f, true};
 static const struct format fp8_e4m3 = {4, 3, 0x7e, false};
+static const struct format fp8_e5m2 = {5, 2, 0x7b, true};
 
 static unsigned sign_bit(const struct format *format)
 {
@@ -78,6 +79,8 @@ double element_load(const void *elements, enum element_type type, size_t index)
         return decode_bf16(((const uint16_t *)elements)[index]);
     case ELEMENT_FP8_E4M3:
         return decode(&fp8_e4m3, ((const uint8_t *)elements)[index]);
+    case ELEMENT_FP8_E5M2:
+        return decode(&fp8_e5m2, ((const uint8_t *)elements)[index]);
     case ELEMENT_INT8:
         return ((const int8_t *)elements)[index];
     case ELEMENT_INT32:
@@ -108,6 +111,9 @@ void element_store(void *elements, enum element_type type, size_t index, double 
         break;
     case ELEMENT_FP8_E4M3:
         ((uint8_t *)elements)[index] = (uint8_t)encode(&fp8_e4m3, value);
+        break;
+    case ELEMENT_FP8_E5M2:
+        ((uint8_t *)elements)[index] = (uint8_t)encode(&fp8_e5m2, value);
         break;
     case ELEMENT_INT8:
         ((int8_t *)elements)[index] = (int8_t)saturate(value, INT8_MIN, INT8_MAX);

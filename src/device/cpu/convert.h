@@ -5,6 +5,6 @@
 
 double element_load(const void *elements, enum element_type type, size_t index);
 
-/* Rounds to nearest, ties to even. fp8 and the integers saturate; the others overflow to infinity.
+/* Rounds to nearest, ties to even. E4M3 and the integers saturate; the rest overflow to infinity.
  */
 void element_store(void *elements, enum element_type type, size_t index, double value);

@@ -9,7 +9,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "device/cpu/cpu.h"
+#include "device/cpu/fp8.h"
 #include "device/cpu/processor.h"
 
 enum {
@@ -239,6 +239,11 @@ static enum status plan_create(struct device *device, const struct matmul_shape 
     }
     const struct cpu_variant *variant = (const struct cpu_variant *)device->backend;
     *variant_count = 1;
+    if (shape->precision == PRECISION_FP8 && shape->may_widen && shape->right_transposed &&
+        !shape->left_transposed) {
+        *plan = plan_own(shape, cpu_multiply_fp8);
+        return STATUS_OK;
+    }
     if (variant->multiply_floats != NULL && suits_own_floats(shape)) {
         *plan = plan_own(shape, variant->multiply_floats);
         return STATUS_OK;

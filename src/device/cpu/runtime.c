@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "device/cpu/cpu.h"
+#include "device/cpu/fp8.h"
 #include "device/cpu/processor.h"
 
 #define HUGE_PAGE_BYTES (2 * MIB)
@@ -222,7 +223,8 @@ static const struct runtime_ops runtime = {
                     .elementary = &cpu_elementary_ops_##set,                                       \
                     .optimizer = &cpu_optimizer_ops_##set,                                         \
                     .sublayer = &cpu_sublayer_ops_##set,                                           \
-                    .inference = &cpu_inference_ops_##set},                                        \
+                    .inference = &cpu_inference_ops_##set,                                         \
+                    .fp8 = &cpu_fp8_ops},                                                          \
         .instruction_set = #set, .multiply_widened = cpu_multiply_widened_##set,                   \
         .multiply_floats = (floats), .finish_product = cpu_finish_product_##set,                   \
     }

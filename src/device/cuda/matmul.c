@@ -38,7 +38,7 @@ static cudaDataType_t data_type(enum element_type type)
         [ELEMENT_FP64] = CUDA_R_64F,         [ELEMENT_FP32] = CUDA_R_32F,
         [ELEMENT_FP16] = CUDA_R_16F,         [ELEMENT_BF16] = CUDA_R_16BF,
         [ELEMENT_FP8_E4M3] = CUDA_R_8F_E4M3, [ELEMENT_INT8] = CUDA_R_8I,
-        [ELEMENT_INT32] = CUDA_R_32I,
+        [ELEMENT_INT32] = CUDA_R_32I,        [ELEMENT_FP8_E5M2] = CUDA_R_8F_E5M2,
     };
     return types[type];
 }
@@ -81,6 +81,15 @@ static enum status point_at_bias(struct matmul_plan *plan, const void *bias, str
     return set_attribute(plan, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias, sizeof bias, error);
 }
 
+static enum status point_at_scales(struct matmul_plan *plan, const struct matmul_args *args,
+                                   struct error *error)
+{
+    TRY(set_attribute(plan, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, &args->right_scale,
+                      sizeof args->right_scale, error));
+    return set_attribute(plan, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, &args->left_scale,
+                         sizeof args->left_scale, error);
+}
+
 static enum status describe_epilogue(struct matmul_plan *plan, const struct matmul_shape *shape,
                                      struct error *error)
 {
@@ -106,8 +115,7 @@ static enum status describe_operation(struct matmul_plan *plan, const struct mat
     if (shape->precision != PRECISION_FP8) {
         return STATUS_OK;
     }
-    /* Partial sums stay in the tensor cores, as they must for the datasheet's rate. */
-    int8_t is_fast = 1;
+    int8_t is_fast = shape->promotes_sums ? 0 : 1;
     return set_attribute(plan, CUBLASLT_MATMUL_DESC_FAST_ACCUM, &is_fast, sizeof is_fast, error);
 }
 
@@ -131,7 +139,7 @@ static struct operands operands_of(const struct matmul_shape *shape)
     enum element_type input = precision_input_type(shape->precision);
     size_t right_length = shape->right_transposed ? shape->depth : shape->columns;
     return (struct operands){
-        .left = {input, shape->left_transposed ? shape->rows : shape->depth,
+        .left = {matmul_left_type(shape), shape->left_transposed ? shape->rows : shape->depth,
                  shape->left_transposed ? shape->depth : shape->rows, matmul_left_stride(shape),
                  shape->batch.left_step},
         .right = {input, right_length, shape->right_transposed ? shape->columns : shape->depth,
@@ -266,6 +274,9 @@ static enum status run(struct stream *stream, const struct matmul_args *args, st
     TRY(cuda_select(stream->device, error));
     if (plan->shape.epilogue != EPILOGUE_NONE) {
         TRY(point_at_bias(plan, args->bias, error));
+    }
+    if (plan->shape.precision == PRECISION_FP8) {
+        TRY(point_at_scales(plan, args, error));
     }
     cublasStatus_t outcome = plan->cublas->matmul(
         plan->cublas->handle, &plan->operation, &plan->alpha, args->right, &plan->right, args->left,

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "device/cuda/cublas.h"
+#include "device/cuda/fp8_kernels.h"
 #include "device/cuda/nccl.h"
 
 static struct backend_library cuda_component(const char *name, cudaError_t (*ask)(int *version))
@@ -74,6 +75,7 @@ const struct backend *assay_backend(void)
         .elementary = &cuda_elementary_ops,
         .sublayer = &cuda_sublayer_ops,
         .inference = &cuda_inference_ops,
+        .fp8 = &cuda_fp8_ops,
     };
     return &backend;
 }

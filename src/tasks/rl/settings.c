@@ -40,6 +40,9 @@ static enum status check(const struct rl_settings *settings, const struct sft_se
         {settings->most_length < 0 || settings->most_length >= 2,
          "--max-length must be at least 2"},
         {settings->block_count != 0, "--kv-blocks must be above 0"},
+        {shared->precision != FORMAT_FP8,
+         "--precision fp8 is only for sft: episodes would be played in bf16, by another policy "
+         "than the one that learns"},
         {shared->save_every <= 0 || settings->round_steps == 0 ||
              (uint64_t)shared->save_every % settings->round_steps == 0,
          "--save-every must be a multiple of --steps-per-rollout: checkpoints hold no episodes"},
