@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/duration.h"
+#include "base/home.h"
 #include "base/number.h"
 #include "base/suggest.h"
 #include "base/yaml.h"
@@ -97,14 +98,6 @@ static const char *extend_list(struct pool *pool, struct target target, const ch
     return is_first ? pool_copy(pool, value) : pool_format(pool, "%s,%s", earlier, value);
 }
 
-/* No shell has seen a path in a config, and none expands the one in --out=~/run. */
-static const char *expand_home(struct pool *pool, const char *path)
-{
-    const char *home = getenv("HOME");
-    bool is_in_home = home != NULL && string_starts_with(path, "~/");
-    return is_in_home ? pool_format(pool, "%s%s", home, path + 1) : pool_copy(pool, path);
-}
-
 static enum status parse_value(struct parser *parser, struct target target, const char *value)
 {
     struct error *error = parser->error;
@@ -145,7 +138,7 @@ static enum status parse_value(struct parser *parser, struct target target, cons
         *string = pool_copy(pool, value);
         return STATUS_OK;
     case OPTION_PATH:
-        *string = expand_home(pool, value);
+        *string = pool_copy(pool, home_expand(value).text);
         return STATUS_OK;
     case OPTION_LETTER:
         break;

@@ -1,31 +1,18 @@
 #include "net/hub_settings.h"
 
 #include <ctype.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/home.h"
 #include "base/input.h"
 #include "base/memory.h"
 #include "base/number.h"
 #include "net/variables.h"
 
 #define DEFAULT_TIMEOUT_S 10.0
-
-static struct path expand_home(const char *path)
-{
-    if (!string_starts_with(path, "~/")) {
-        return path_format("%s", path);
-    }
-    const char *home = FIRST_VARIABLE("HOME");
-    if (home == NULL) {
-        const struct passwd *user = getpwuid(getuid());
-        home = user != NULL ? user->pw_dir : ".";
-    }
-    return path_join(home, path + strlen("~/"));
-}
 
 /* $NAME and ${NAME}, which no shell has expanded if the value came from a container's or a
  * service's settings. One that is not set stays as it is. */
@@ -50,7 +37,7 @@ static struct path expand_variables(const char *path)
 static struct path choose_path(const char *chosen, const char *folder, const char *name)
 {
     return expand_variables(
-        expand_home(chosen != NULL ? chosen : path_join(folder, name).text).text);
+        home_expand(chosen != NULL ? chosen : path_join(folder, name).text).text);
 }
 
 static bool is_true(const char *value)

@@ -37,6 +37,8 @@ static void prepare_format(struct chat_encoder *encoder, enum template_use use, 
     if (source->text == NULL) {
         error_format(&format->problem, "%s has no default chat template; give a template file",
                      folder);
+    } else if (*source->text == '\0') {
+        error_format(&format->problem, "%s is empty; give a chat template", source->name);
     } else if (jinja_compile(source->name, source->text, &format->template, &format->problem) ==
                STATUS_OK) {
         struct transcriber transcriber = {format->template, encoder->special_tokens, NULL, NULL};

@@ -1,8 +1,10 @@
 #include "trace/prompts.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_quoted.h"
 #include "device/random.h"
 #include "serve/query.h"
 #include "tasks/rows.h"
@@ -23,10 +25,33 @@ struct sidecar {
     uint64_t row_count;
 };
 
+static json_object *id_of(json_object *row)
+{
+    return json_get(row, json_get(row, "chat_id") != NULL ? "chat_id" : "id");
+}
+
+static bool is_whole_up_to(double number, double most)
+{
+    return number >= 0 && number <= most && number == floor(number);
+}
+
+/* A row that has lost its number must not be taken for the request at its own place. */
+static enum status check_number(json_object *row, struct error *error)
+{
+    json_object *number = NULL;
+    if (!json_object_object_get_ex(row, "row", &number) || (number == NULL && id_of(row) != NULL) ||
+        is_whole_up_to(json_quoted_number(number), 0x1p64)) {
+        return STATUS_OK;
+    }
+    return FAIL(error, STATUS_BAD_INPUT,
+                "'row' is %.40s; give the request's row in the trace, counted from 0",
+                json_to_line(number));
+}
+
 /* The index of the request that a row is for, or KEY_ABSENT. */
 static size_t find_request(const struct sidecar *sidecar, json_object *row)
 {
-    json_object *id = json_get(row, json_get(row, "chat_id") != NULL ? "chat_id" : "id");
+    json_object *id = id_of(row);
     json_object *number = json_get(row, "row");
     bool goes_by_id = number == NULL && id != NULL && sidecar->by_id.count > 0;
     json_object *name = number != NULL ? number : id;
@@ -38,10 +63,32 @@ static size_t find_request(const struct sidecar *sidecar, json_object *row)
     return key_map_find(goes_by_id ? &sidecar->by_id : &sidecar->prompts->by_number, 0, key);
 }
 
+static enum status read_ids(json_object *list, struct prompt *prompt, struct error *error)
+{
+    prompt->length = json_length(list);
+    prompt->ids = memory_allocate(prompt->length, sizeof *prompt->ids);
+    for (size_t index = 0; index < prompt->length; index++) {
+        double id = json_quoted_number(json_at(list, index));
+        if (!is_whole_up_to(id, INT32_MAX)) {
+            return FAIL(error, STATUS_BAD_INPUT,
+                        "item %zu of the prompt is %.40s; give a token's id", index + 1,
+                        json_to_line(json_at(list, index)));
+        }
+        prompt->ids[index] = (int32_t)id;
+    }
+    return STATUS_OK;
+}
+
 static enum status read_prompt(const struct sidecar *sidecar, json_object *row,
                                struct prompt *prompt, struct error *error)
 {
     json_object *value = json_get(row, "prompt_token_ids");
+    if (value != NULL && !json_object_is_type(value, json_type_array)) {
+        return FAIL(
+            error, STATUS_BAD_INPUT,
+            "'prompt_token_ids' is %.40s; give a list such as [9707, 11], or text as 'prompt'",
+            json_to_line(value));
+    }
     value = value != NULL ? value : json_get(row, "prompt");
     bool is_chat = value == NULL && json_get(row, "messages") != NULL;
     if (prompt->ids != NULL) {
@@ -52,6 +99,8 @@ static enum status read_prompt(const struct sidecar *sidecar, json_object *row,
     }
     if (is_chat) {
         TRY(query_read_chat(row, sidecar->encoder, prompt, error));
+    } else if (json_object_is_type(value, json_type_array)) {
+        TRY(read_ids(value, prompt, error));
     } else if (value != NULL) {
         TRY(query_read_prompt(value, sidecar->encoder, prompt, error));
     }
@@ -67,6 +116,7 @@ static enum status take_row(struct sidecar *sidecar, const char *path, const str
     json_object *object = NULL;
     size_t line = row->line;
     enum status status = row_parse(row, &object, &line, error);
+    status = status == STATUS_OK ? check_number(object, error) : status;
     size_t index = status == STATUS_OK ? find_request(sidecar, object) : KEY_ABSENT;
     if (index != KEY_ABSENT && sidecar->load->trace.requests[index].sampling_u < sidecar->rho) {
         status = read_prompt(sidecar, object, &sidecar->prompts->items[index], error);

@@ -11,7 +11,7 @@ import unicodedata
 import unittest
 import zipfile
 
-from simulating import SimulatorTest, as_replay, column
+from simulating import STORED_COSTS, SimulatorTest, as_replay, column
 
 RARE = "\U0002d800"  # json-c 0.16 misreads its escape
 MOONCAKE = "".join(
@@ -54,6 +54,7 @@ SAMPLES = {
         (2000, 1.5, 0, 0),
     ),
     "layers": ("price", DENSE, 2),
+    "costs": ("predict", (STORED_COSTS / "costs.json").read_text(), 1000),
     "frontier": ("compare", FRONTIER, 1000),
     "chat": ("tokenize", json.dumps(CHAT) + "\n", SUPERVISED),
     "alpaca": ("tokenize", json.dumps([ALPACA], indent=1) + "\n", SUPERVISED),
@@ -99,6 +100,8 @@ SAME = [
     (["spec"], swap("2.5, severity: warn", '"2.5", severity: Warn, source: null')),
     (["spec"], swap("warn", "warn, subject: “GPU0”")),
     (["config"], lambda text: text.replace("none", "None") + "spec: ~\n"),
+    (["campaign"], swap("rho: 1", "rho: 1, stop: null, profile: ~, simulate: {tp: null}")),
+    (["costs"], swap(r": (\d+)", r': "\1"')),
     (["mooncake"], lambda text: re.sub(r"\d+", r'"\g<0>"', text.title())),
     (["vidur"], swap(",\n", ",NULL\n")),
     (["azure"], first_date("2023/11/6 8:17:03")),
@@ -139,6 +142,8 @@ REFUSED = [
     (["azure"], first_date("2023/11/6 8:17"), ":2: .*its seconds"),
     (["azure"], first_date("45236.34517"), ":2: .*count of days"),
     (["frontier"], swap("749.5", "749.5 ms"), ":3: ttft is '749.5 ms'"),
+    (["frontier"], swap(",2\n", ",\n"), ":2: request_num_decode_tokens is missing"),
+    (["template"], lambda text: "", " is empty"),
     (["layers"], swap("time_us", "time_ms"), ":1: no header .* time_us"),
     (["dictionary"], lambda text: text.encode("utf-16-le"), ":1: byte 0x00 .* byte order mark"),
     (["dictionary"], swap("9\n", "9\n\n"), ":2: expected a symbol"),
@@ -193,6 +198,12 @@ class SavedFilesTest(SimulatorTest):
         )
         words = ["--costs", self.folder, "--model-config", "tiny", "--kv-blocks", 100]
         run = self.ask("trace", "simulate", self.write("t", MOONCAKE), *words)
+        return round(column(run, "ttft_ms")[0], 6)
+
+    def predict(self, path):
+        path.rename(self.folder / "costs.json")
+        run = self.simulate(self.write("t", MOONCAKE), costs=self.folder)
+        (self.folder / "costs.json").unlink()
         return round(column(run, "ttft_ms")[0], 6)
 
     def compare(self, path):
@@ -292,6 +303,8 @@ class SavedFilesTest(SimulatorTest):
         config = self.write("config", "out: ~/run\n")
         self.call("import", self.write("log", NVLINK), "--config", config)
         self.assertTrue((self.folder / "home/run/result.json").exists())
+        plan = self.write("plan", CAMPAIGN.replace("无", "~/无"))
+        self.assert_refused(self.assay("trace", "campaign", plan), f"{self.folder}/home/无.yaml")
 
 
 if __name__ == "__main__":

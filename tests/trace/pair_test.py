@@ -224,6 +224,22 @@ class RealPromptTest(TraceTest):
         self.assertEqual(third["prompt_token_ids"][:9], [START, *b"user\nYo", END])
         self.assertEqual(third["input_length"], len(third["prompt_token_ids"]))
 
+    def test_numbers_may_be_in_quotes_and_a_row_in_doubt_is_refused(self):
+        def pair(row, status):
+            path = self.write("prompts.jsonl", jsonl([row]))
+            text = "arrived_at,num_prefill_tokens,num_decode_tokens\n0,2,1\n"
+            return self.trace("pair", text, "--prompts", path, status=status)
+
+        run = pair({"row": "0", "prompt_token_ids": ["7", 8.0]}, 0)
+        self.assertEqual(requests(run)[0]["prompt_token_ids"], [7, 8])
+        for row, complaint in (
+            ({"row": None, "prompt": [7, 8]}, "'row' is null"),
+            ({"row": "n/a", "prompt": [7, 8]}, "'row' is \"n/a\""),
+            ({"prompt_token_ids": "[7, 8]"}, "give a list"),
+            ({"prompt_token_ids": [7, 8.5]}, "item 2 of the prompt is 8.5"),
+        ):
+            self.assert_refused(pair(row, 2), "prompts.jsonl:1", complaint)
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -213,6 +213,7 @@ class CostsTest(SimulatorTest):
         cases = {
             "use a newer assay": {"version": 2},
             "no table that assay trace profile wrote": {"format": "other"},
+            "kv_blocks must be a whole number": {"kv_blocks": 1.024},
             "decode has no rows": {"decode": []},
             "row 1 of beside: longest": {"beside": [{"sequences": 1, "time_us": 1}]},
         }

@@ -48,6 +48,9 @@ enum status part_refuse(json_object *part, const char *name, const char *impleme
                         struct error *error)
 {
     const char *type = json_get_string(part, "type");
+    if (part != NULL && type == NULL) {
+        return FAIL(error, STATUS_BAD_INPUT, "the %s has no \"type\"; copy the file again", name);
+    }
     return FAIL(error, STATUS_BAD_INPUT,
                 "the %s '%s' is not implemented (only %s); use a model with a byte-level BPE "
                 "tokenizer, such as Qwen, Llama 3 or SmolLM2",

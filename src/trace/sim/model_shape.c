@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/json_quoted.h"
 #include "base/memory.h"
 
 #define FIELD(name) offsetof(struct model_shape, name)
@@ -42,7 +43,7 @@ enum status model_shape_parse(const char *name, json_object *config, struct mode
     *shape = (struct model_shape){
         .expert_count = 1,
         .experts_per_token = 1,
-        .most_positions = json_get_number(config, "max_position_embeddings"),
+        .most_positions = json_quoted_number(json_get(config, "max_position_embeddings")),
         .ties_embeddings = json_object_get_boolean(json_get(config, "tie_word_embeddings")),
     };
     for (size_t index = 0; index < COUNT_OF(dimensions); index++) {
@@ -50,7 +51,7 @@ enum status model_shape_parse(const char *name, json_object *config, struct mode
         if (json_get(config, dimension->key) == NULL && !dimension->is_required) {
             continue;
         }
-        double value = json_get_number(config, dimension->key);
+        double value = json_quoted_number(json_get(config, dimension->key));
         if (!(value >= 1 && value <= INT32_MAX)) {
             return FAIL(error, STATUS_BAD_INPUT,
                         "%s: %s is missing, or is not a count above 0; give a decoder's "

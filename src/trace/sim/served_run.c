@@ -38,20 +38,21 @@ static const struct spreadsheet_column frontier_columns[FRONTIER_COLUMN_COUNT] =
 
 static bool is_count(double value)
 {
-    return value >= 0 && value <= UINT32_MAX;
+    return value >= 0 && value <= UINT32_MAX && value == floor(value);
 }
 
-static enum status read_frontier_row(const struct spreadsheet *table, size_t row,
+static enum status read_frontier_row(const char *path, const struct spreadsheet *table, size_t row,
                                      struct outcome *outcome, struct error *error)
 {
     double cells[FRONTIER_COLUMN_COUNT];
     for (size_t column = 0; column < FRONTIER_COLUMN_COUNT; column++) {
         cells[column] = spreadsheet_number(table, row, column);
-    }
-    if (!is_count(cells[FRONTIER_ID]) || !is_count(cells[FRONTIER_INPUT]) ||
-        !is_count(cells[FRONTIER_OUTPUT])) {
-        return FAIL(error, STATUS_BAD_INPUT, "line %zu: its id or a length is not a count",
-                    table->lines[row]);
+        const struct spreadsheet_column *wanted = &frontier_columns[column];
+        if (wanted->kind == CELL_COUNT && !wanted->is_optional && !is_count(cells[column])) {
+            return FAIL(error, STATUS_BAD_INPUT,
+                        "%s:%zu: %s is missing, or is no count; mend the row or remove it", path,
+                        table->lines[row], wanted->name);
+        }
     }
     *outcome = (struct outcome){
         .id = (uint64_t)cells[FRONTIER_ID],
@@ -66,12 +67,12 @@ static enum status read_frontier_row(const struct spreadsheet *table, size_t row
     return STATUS_OK;
 }
 
-static enum status read_frontier_rows(const struct spreadsheet *table, struct outcomes *outcomes,
-                                      struct error *error)
+static enum status read_frontier_rows(const char *path, const struct spreadsheet *table,
+                                      struct outcomes *outcomes, struct error *error)
 {
     for (size_t row = 0; row < table->row_count; row++) {
         struct outcome outcome;
-        TRY(read_frontier_row(table, row, &outcome, error));
+        TRY(read_frontier_row(path, table, row, &outcome, error));
         outcomes_add(outcomes, &outcome);
     }
     outcomes_sort_by_id(outcomes);
@@ -109,9 +110,8 @@ static enum status read_frontier(const char *path, struct served_run *run, struc
     struct spreadsheet table = {0};
     enum status status =
         spreadsheet_read(path, frontier_columns, FRONTIER_COLUMN_COUNT, &table, error);
-    if (status == STATUS_OK && read_frontier_rows(&table, &run->outcomes, error) != STATUS_OK) {
-        error_prefix(error, "%s", path);
-        status = STATUS_BAD_INPUT;
+    if (status == STATUS_OK) {
+        status = read_frontier_rows(path, &table, &run->outcomes, error);
     }
     spreadsheet_destroy(&table);
     run->source = SOURCE_FRONTIER;

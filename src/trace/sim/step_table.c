@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/file.h"
+#include "base/json_quoted.h"
 #include "base/memory.h"
 
 #define FORMAT_NAME "assay step costs"
@@ -75,7 +76,7 @@ enum status step_table_write(const struct step_table *table, const char *folder,
 static enum status read_number(json_object *object, const char *key, double *value,
                                struct error *error)
 {
-    *value = json_get_number(object, key);
+    *value = json_quoted_number(json_get(object, key));
     return *value >= 0 && *value <= LARGEST_NUMBER
                ? STATUS_OK
                : FAIL(error, STATUS_BAD_INPUT, "%s must be a number from 0 up", key);
@@ -87,7 +88,8 @@ static enum status read_count(json_object *file, const char *key, size_t *count,
     double value = 0;
     TRY(read_number(file, key, &value, error));
     *count = (size_t)value;
-    return STATUS_OK;
+    return value == floor(value) ? STATUS_OK
+                                 : FAIL(error, STATUS_BAD_INPUT, "%s must be a whole number", key);
 }
 
 static enum status read_point(json_object *row, const char *const *columns,
@@ -126,9 +128,12 @@ static const char *read_name(json_object *file, const char *key, struct step_tab
 
 static enum status read_heading(json_object *file, struct step_table *table, struct error *error)
 {
-    double version = json_get_number(file, "version");
+    double version = json_quoted_number(json_get(file, "version"));
     if (!string_equal(json_get_string(file, "format"), FORMAT_NAME) || !(version >= 1)) {
-        return FAIL(error, STATUS_BAD_INPUT, "it is no table that assay trace profile wrote");
+        return FAIL(
+            error, STATUS_BAD_INPUT,
+            "it is no table that assay trace profile wrote, which has the format \"" FORMAT_NAME
+            "\" and a version");
     }
     if (version > STEP_TABLE_VERSION) {
         return FAIL(error, STATUS_BAD_INPUT,
