@@ -15,7 +15,7 @@ thresholds:
     max: 0
     source: "assay: a replay that fails its own gates is no standard for a simulator"
     cause: Requests failed or left late, the queue diverged, or the cache was warm.
-    next_step: Read replay/report.md in that cell's folder, and the deployment's server.log.
+    next_step: Read deployments/NAME/STAGE/rho-R/replay/report.html for the cell NAME:STAGE:R, and the deployment's server.log.
   campaign.cold_start:
     min: 1
     severity: warn
@@ -27,9 +27,9 @@ thresholds:
     severity: warn
     source: "assay: the verdict rests on the held-out window alone"
     cause: The simulator misses the criteria on the window that it may be tuned to.
-    next_step: Read compare/report.md in that cell's folder.
+    next_step: Read deployments/NAME/STAGE/rho-R/compare/report.html for the cell NAME:STAGE:R.
   campaign.prediction_misses:
     max: 0
     source: "assay: the criteria of the comparison"
     cause: The simulator cannot be believed for this deployment at this load.
-    next_step: Read compare/report.md in that cell's folder. The campaign's criteria set the limits.
+    next_step: Read deployments/NAME/STAGE/rho-R/compare/report.html for the cell NAME:STAGE:R. The campaign's criteria set the limits.

@@ -17,7 +17,7 @@ struct chart_line {
 /* What the first column of each line's table holds. */
 enum chart_axis {
     AXIS_SECONDS,
-    AXIS_STEPS,
+    AXIS_PLAIN, /* numbers with no unit, such as steps */
     AXIS_PERCENT,
     AXIS_BYTES, /* drawn by its logarithm, like the next */
     AXIS_BATCH,

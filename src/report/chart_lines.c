@@ -72,7 +72,7 @@ static struct path name_place(enum chart_axis kind, double place)
     if (kind == AXIS_PERCENT) {
         return path_format("%s%%", number_show(place).text);
     }
-    if (kind == AXIS_SECONDS || kind == AXIS_STEPS) {
+    if (kind == AXIS_SECONDS || kind == AXIS_PLAIN) {
         return path_format("%s%s", number_show(place).text, kind == AXIS_SECONDS ? " s" : "");
     }
     struct shown_number shown =

@@ -73,7 +73,8 @@ static enum chart_axis axis_of(const struct table *table, const struct csv *cont
     if (csv_column(contents, "percentile") == 0) {
         return AXIS_PERCENT;
     }
-    return csv_column(contents, "step") == 0 ? AXIS_STEPS : AXIS_SECONDS;
+    bool is_plain = csv_column(contents, "step") == 0 || csv_column(contents, "rho") == 0;
+    return is_plain ? AXIS_PLAIN : AXIS_SECONDS;
 }
 
 static void draw_lines(struct document *document, const struct section *section,

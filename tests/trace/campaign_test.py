@@ -15,6 +15,7 @@ from generating import write_small_model
 from harness import ROOT
 from mock_engine import MockEngine, event, token, whole_reply
 from replaying import NO_TIME_LIMITS, ReplayTest, free_port, turn
+from simulating import rows_of
 
 TIMES = ["ttft.p50.", "ttft.mean.", "ttft.request_", "tpot.mean."]
 TIMES += ["e2e.p50.", "e2e.mean.", "e2e.request_"]
@@ -75,6 +76,18 @@ def mocked(engine, name="one", **changes):
 
 
 class FlowTest(CampaignTest):
+    def assert_report_follows_steps(self, run):
+        (check,) = (item for item in run.result["checks"] if item["name"] == "held-out")
+        self.assertEqual(check["duration_s"], self.step("one/held-out/rho-1/replay")["duration_s"])
+        for item in self.step("one/held-out/rho-1/compare")["measurements"]:
+            if item["name"] == "serve.e2e.p50":
+                side = item["subject"].split("/")[1]
+                (row,) = rows_of(self.out / f"deployments/one/held-out/load.{side}.csv")
+                self.assertAlmostEqual(float(row["e2e_p50_ms"]), item["value"], delta=0.001)
+        page = (self.out / "report.html").read_text()
+        for label in ("one: latency by rho", "held-out:real", "calibration:simulated"):
+            self.assertIn(label, page)
+
     def test_resuming_redoes_only_what_has_changed_until_it_is_frozen(self):
         engine = MockEngine(self)
         deployment = mocked(engine)
@@ -95,6 +108,7 @@ class FlowTest(CampaignTest):
         frozen = run.result["environment"]["frozen"]["one"]
         self.assertEqual(frozen["criteria"], hashlib.sha256(CRITERIA.encode()).hexdigest())
         self.call("verify", self.out, status=0)
+        self.assert_report_follows_steps(run)
 
         sent = len(engine.bodies)
         self.write("plan/criteria.yaml", CRITERIA + "  compare.hit_ratio.error: {max: 50}\n")

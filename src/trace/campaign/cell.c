@@ -1,5 +1,7 @@
 #include "trace/campaign/cell.h"
 
+#include <math.h>
+
 #include "base/memory.h"
 #include "base/number.h"
 #include "trace/campaign/freeze.h"
@@ -39,7 +41,8 @@ void cell_declare(struct cell cell, struct record *record)
     record_add_subject(record, &(struct subject){subject.text, "cell", NULL, NULL});
     record_add_check(record, &(struct check){.name = stage_names[cell.stage],
                                              .subject = subject.text,
-                                             .status = CHECK_NOT_RUN});
+                                             .status = CHECK_NOT_RUN,
+                                             .duration_s = NAN});
 }
 
 void cell_end(struct cell cell, enum check_status status, const char *reason, struct record *record)
@@ -91,6 +94,8 @@ bool cell_take_replay(struct cell cell, const struct record *replay, bool is_col
                       struct record *record)
 {
     struct path subject = subject_of(cell);
+    record_find_check(record, stage_names[cell.stage], subject.text)->duration_s =
+        replay->duration_s;
     copy_figures(replay_figures, replay, subject.text, record);
     record_add_measurement(record, &(struct measurement){.name = "campaign.cold_start",
                                                          .subject = subject.text,

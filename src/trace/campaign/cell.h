@@ -1,5 +1,6 @@
 /* A cell of a campaign: one deployment under one load, from one window. In the campaign's record it
- * is a subject with a check, the chief figures of its steps, and a count of the gates they failed.
+ * is a subject with a check that is as long as its replay, the chief figures of its steps, and a
+ * count of the gates they failed.
  */
 #pragma once
 

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "trace/campaign/cell.h"
+#include "trace/campaign/curves.h"
 #include "trace/campaign/freeze.h"
 #include "trace/campaign/host.h"
 #include "trace/pair.h"
@@ -27,6 +28,7 @@ struct trial {
     struct pool pool;
     struct cell cell;  /* the one at hand, which an error is charged to */
     struct path costs; /* the table that the campaign has made; empty if there is none */
+    struct load_curves curves[STAGE_COUNT];
 };
 
 static size_t count_cells(const struct deployment_plan *plan, enum stage stage)
@@ -215,6 +217,7 @@ static enum status compare(struct trial *trial, bool *has_passed, struct error *
     struct record *result = NULL;
     TRY(step_run(&step, steps, &result, error));
     *has_passed = cell_take_comparison(trial->cell, result, trial->record);
+    load_curves_add(&trial->curves[trial->cell.stage], trial->cell, result);
     record_destroy(result);
     cell_end(trial->cell, CHECK_COMPLETED, NULL, trial->record);
     return STATUS_OK;
@@ -250,7 +253,11 @@ static enum status run_stage(struct trial *trial, enum stage stage, const char *
         TRY(simulate(trial, error));
         TRY(compare(trial, &has_passed, error));
     }
-    if (stage == STAGE_CANARY && !has_passed) {
+    if (stage != STAGE_CANARY) {
+        return load_curves_write(&trial->curves[stage], trial->cell, trial->steps->folder.text,
+                                 trial->record, error);
+    }
+    if (!has_passed) {
         *obstacle = "the canary's simulation disagrees with its replay";
     }
     return STATUS_OK;
@@ -298,5 +305,8 @@ void trial_run(const struct deployment_plan *plan, enum stage last_stage, struct
     }
     trial_abandon(plan, obstacle, record);
     host_close(&trial.host);
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
+        load_curves_destroy(&trial.curves[stage]);
+    }
     pool_destroy(&trial.pool);
 }
