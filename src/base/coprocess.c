@@ -18,6 +18,8 @@
 
 enum {
     LOOK_INTERVAL_MS = 100, /* a signal may go to another thread, and leave this one waiting */
+    SHELL_CANNOT_EXECUTE = 126,
+    SHELL_CANNOT_FIND = 127,
 };
 
 struct coprocess {
@@ -94,15 +96,31 @@ void coprocess_destroy(struct coprocess *coprocess)
     free(coprocess);
 }
 
+static const char *remedy_for(int exit_status)
+{
+    switch (exit_status) {
+    case SHELL_CANNOT_EXECUTE:
+        return "; make it executable with chmod +x, or put its interpreter before it";
+    case SHELL_CANNOT_FIND:
+        return "; give its path from the working folder, as in ./task.py, and check that its #! "
+               "line names a program and does not end in CRLF";
+    default:
+        return "";
+    }
+}
+
 static enum status explain_exit(const struct coprocess *coprocess, struct error *error)
 {
     siginfo_t ending = await_exit(coprocess);
     if (ending.si_pid == 0) {
         return FAIL(error, STATUS_BAD_INPUT, "it closed its input or output before it answered");
     }
-    return FAIL(error, STATUS_BAD_INPUT, "it %s %d before it answered",
-                ending.si_code == CLD_EXITED ? "exited with status" : "was killed by signal",
-                ending.si_status);
+    if (ending.si_code != CLD_EXITED) {
+        return FAIL(error, STATUS_BAD_INPUT, "it was killed by signal %d before it answered",
+                    ending.si_status);
+    }
+    return FAIL(error, STATUS_BAD_INPUT, "it exited with status %d before it answered%s",
+                ending.si_status, remedy_for(ending.si_status));
 }
 
 static enum status read_lines(struct coprocess *coprocess, struct strings *lines,

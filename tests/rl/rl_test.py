@@ -130,6 +130,8 @@ class Faults(ReinforcingTest):
         always = "import sys\nfor line in sys.stdin: print({!r}, flush=True)".format
         for source, complaint in [
             ("raise SystemExit(7)", "exited with status 7"),
+            ("raise SystemExit(126)", "chmod +x"),
+            ("raise SystemExit(127)", "from the working folder"),
             ("import sys\nfor line in sys.stdin: pass", "has not answered"),
             (always("Loading..."), "it wrote 'Loading...'"),
             (always('{"reward": 1}'), "must open with"),
