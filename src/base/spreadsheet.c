@@ -18,8 +18,9 @@ struct reader {
     const char *rest;
     size_t line; /* of `rest` */
     char separator;
-    size_t width;   /* of the header */
-    size_t *places; /* of each column in a row; `width` if it is not there */
+    size_t width;         /* of the header */
+    size_t *places;       /* of each column in a row; `width` if it is not there */
+    const char *repeated; /* a column that the header has twice */
     struct error *error;
 };
 
@@ -44,6 +45,15 @@ static bool pass_blank_lines(struct reader *reader)
     return *reader->rest != '\0';
 }
 
+/* The first with that name from `place` on, or else a place past the last. */
+static size_t find_cell(const struct strings *cells, size_t place, const char *name)
+{
+    while (place < cells->count && strcasecmp(string_trim(cells->items[place]), name) != 0) {
+        place++;
+    }
+    return place;
+}
+
 /* Takes the present line for the header, and returns how many of the columns it has. */
 static size_t try_header(struct reader *reader, char separator)
 {
@@ -53,11 +63,12 @@ static size_t try_header(struct reader *reader, char separator)
     csv_take_row(line, separator, &cells);
     reader->separator = separator;
     reader->width = cells.count;
+    reader->repeated = NULL;
     for (size_t column = 0; column < reader->table->column_count; column++) {
-        size_t place = 0;
-        while (place < cells.count &&
-               strcasecmp(string_trim(cells.items[place]), reader->columns[column].name) != 0) {
-            place++;
+        const char *name = reader->columns[column].name;
+        size_t place = find_cell(&cells, 0, name);
+        if (find_cell(&cells, place + 1, name) < cells.count) {
+            reader->repeated = name;
         }
         reader->places[column] = place;
         found_count += place < cells.count;
@@ -102,6 +113,9 @@ static enum status read_header(struct reader *reader)
         status = FAIL(reader->error, STATUS_BAD_INPUT,
                       "no header above the rows names %s; give the file as its program wrote it",
                       missing.data);
+    } else if (reader->repeated != NULL) {
+        status = FAIL(reader->error, STATUS_BAD_INPUT, "two columns are called %s; keep one",
+                      reader->repeated);
     } else {
         pass(reader, strchrnul(reader->rest, '\n'));
     }

@@ -5,16 +5,12 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/counts.h"
 #include "base/text.h"
 
 enum {
     LONGEST_NAME = 96,
 };
-
-static size_t smaller(size_t left, size_t right)
-{
-    return left < right ? left : right;
-}
 
 /* Levenshtein distance, ignoring case, with one row of the table kept. */
 static size_t edit_distance(const char *from, const char *to)
@@ -32,7 +28,7 @@ static size_t edit_distance(const char *from, const char *to)
                 tolower((unsigned char)from[line]) != tolower((unsigned char)to[column - 1]);
             size_t replaced = diagonal + differs;
             diagonal = row[column];
-            row[column] = smaller(replaced, smaller(row[column], row[column - 1]) + 1);
+            row[column] = least_of(replaced, least_of(row[column], row[column - 1]) + 1);
         }
     }
     return row[width];

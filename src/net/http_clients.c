@@ -36,7 +36,7 @@ static const struct refusal too_full = {"503 Service Unavailable",
 static const struct refusal too_long = {"413 Content Too Large", "the request does not end"};
 static const struct refusal too_slow = {"408 Request Timeout", "the request arrives too slowly"};
 
-struct http_client {
+struct http_caller {
     struct http_clients *clients;
     struct bufferevent *channel;          /* referenced, so it outlasts its connection */
     struct evhttp_connection *connection; /* NULL until it is met */
@@ -45,19 +45,19 @@ struct http_client {
     struct evbuffer_cb_entry *counter;
     size_t held_bytes;
     bool is_taken;
-    LIST_ENTRY(http_client) link;
+    LIST_ENTRY(http_caller) link;
 };
 
 struct http_clients {
     const struct http_server_settings *settings;
-    LIST_HEAD(, http_client) unmet;
-    struct http_client **by_descriptor;
+    LIST_HEAD(, http_caller) unmet;
+    struct http_caller **by_descriptor;
     size_t descriptor_count;
     size_t count; /* that have been met */
     size_t held_bytes;
 };
 
-static void end_arrival(struct http_client *client)
+static void end_arrival(struct http_caller *client)
 {
     client->clients->held_bytes -= client->held_bytes;
     client->held_bytes = 0;
@@ -65,7 +65,7 @@ static void end_arrival(struct http_client *client)
     event_del(client->alarm);
 }
 
-static void forget(struct http_client *client)
+static void forget(struct http_caller *client)
 {
     end_arrival(client);
     client->clients->count -= client->connection != NULL;
@@ -83,14 +83,14 @@ static void on_closed(struct evhttp_connection *connection, void *context)
 
 /* Not at once, since evhttp may be in the middle of the connection. Its bytes stop counting now, so
  * that no other client is refused for them meanwhile. */
-static void refuse_soon(struct http_client *client, const struct refusal *refusal)
+static void refuse_soon(struct http_caller *client, const struct refusal *refusal)
 {
     end_arrival(client);
     client->refusal = refusal;
     event_active(client->alarm, EV_TIMEOUT, 0);
 }
 
-static void refuse(struct http_client *client, const struct refusal *refusal)
+static void refuse(struct http_caller *client, const struct refusal *refusal)
 {
     if (!client->is_taken) {
         char *reply = string_format("HTTP/1.1 %s\r\nConnection: close\r\nContent-Type: text/plain"
@@ -103,7 +103,7 @@ static void refuse(struct http_client *client, const struct refusal *refusal)
 }
 
 /* What comes beyond the longest body is dropped as it comes, unless evhttp leaves it unread. */
-static void count_arrival(struct http_client *client, size_t added_bytes, size_t unread_bytes)
+static void count_arrival(struct http_caller *client, size_t added_bytes, size_t unread_bytes)
 {
     struct http_clients *clients = client->clients;
     size_t body_bytes = clients->settings->most_body_bytes;
@@ -127,13 +127,13 @@ static void count_arrival(struct http_client *client, size_t added_bytes, size_t
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
 {
     (void)input;
-    struct http_client *client = context;
+    struct http_caller *client = context;
     if (change->n_added > 0 && client->refusal == NULL) {
         count_arrival(client, change->n_added, change->orig_size);
     }
 }
 
-static void meet(struct http_client *client)
+static void meet(struct http_caller *client)
 {
     struct http_clients *clients = client->clients;
     void *connection = NULL;
@@ -159,7 +159,7 @@ static void on_alarm(evutil_socket_t descriptor, short kinds, void *context)
 {
     (void)descriptor;
     (void)kinds;
-    struct http_client *client = context;
+    struct http_caller *client = context;
     if (client->connection == NULL) {
         meet(client);
     } else {
@@ -171,12 +171,12 @@ struct bufferevent *http_clients_accept(struct event_base *base, void *context)
 {
     struct http_clients *clients = context;
     struct bufferevent *channel = whole_reads_create_channel(base);
-    struct http_client *client = memory_allocate(1, sizeof *client);
+    struct http_caller *client = memory_allocate(1, sizeof *client);
     struct event *alarm = evtimer_new(base, on_alarm, client);
     if (channel == NULL || alarm == NULL) {
         memory_give_up();
     }
-    *client = (struct http_client){
+    *client = (struct http_caller){
         .clients = clients,
         .channel = channel,
         .alarm = alarm,
@@ -188,17 +188,17 @@ struct bufferevent *http_clients_accept(struct event_base *base, void *context)
     return channel;
 }
 
-struct http_client *http_clients_take(struct http_clients *clients, struct evhttp_request *request)
+struct http_caller *http_clients_take(struct http_clients *clients, struct evhttp_request *request)
 {
     struct evhttp_connection *connection = evhttp_request_get_connection(request);
-    struct http_client *client =
+    struct http_caller *client =
         clients->by_descriptor[bufferevent_getfd(evhttp_connection_get_bufferevent(connection))];
     end_arrival(client);
     client->is_taken = true;
     return client;
 }
 
-void http_client_give_back(struct http_client *client, bool is_closed)
+void http_caller_give_back(struct http_caller *client, bool is_closed)
 {
     if (is_closed) {
         forget(client);
@@ -225,8 +225,8 @@ void http_clients_destroy(struct http_clients *clients)
     if (clients == NULL) {
         return;
     }
-    struct http_client *next = NULL;
-    for (struct http_client *client = LIST_FIRST(&clients->unmet); client != NULL; client = next) {
+    struct http_caller *next = NULL;
+    for (struct http_caller *client = LIST_FIRST(&clients->unmet); client != NULL; client = next) {
         next = LIST_NEXT(client, link);
         forget(client);
     }

@@ -8,7 +8,7 @@
 struct bufferevent;
 struct event_base;
 struct evhttp_request;
-struct http_client;
+struct http_caller;
 struct http_clients;
 
 /* `settings` must outlive them. */
@@ -21,5 +21,5 @@ void http_clients_destroy(struct http_clients *clients);
 struct bufferevent *http_clients_accept(struct event_base *base, void *context);
 
 /* A request has arrived whole. Its caller watches the connection until it calls the next. */
-struct http_client *http_clients_take(struct http_clients *clients, struct evhttp_request *request);
-void http_client_give_back(struct http_client *client, bool is_closed);
+struct http_caller *http_clients_take(struct http_clients *clients, struct evhttp_request *request);
+void http_caller_give_back(struct http_caller *client, bool is_closed);

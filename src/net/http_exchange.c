@@ -18,7 +18,7 @@
 struct http_exchange {
     struct evhttp_request *request;
     struct evhttp_connection *connection;
-    struct http_client *client;
+    struct http_caller *client;
     char *path;
     struct event *watch; /* NULL, like `left`, unless the reply is awaited */
     void (*left)(void *context);
@@ -38,7 +38,7 @@ static void stop_watching(struct http_exchange *exchange)
 
 static void end(struct http_exchange *exchange, bool is_closed)
 {
-    http_client_give_back(exchange->client, is_closed);
+    http_caller_give_back(exchange->client, is_closed);
     exchange->ended(exchange->server);
     free(exchange->path);
     free(exchange);
@@ -66,7 +66,7 @@ static void on_closed(struct evhttp_connection *connection, void *context)
 }
 
 struct http_exchange *http_exchange_create(struct evhttp_request *request,
-                                           struct http_client *client,
+                                           struct http_caller *client,
                                            void (*ended)(struct http_server *server),
                                            struct http_server *server)
 {

@@ -46,7 +46,7 @@ static void on_exchange_ended(struct http_server *server)
 static void on_request(struct evhttp_request *request, void *context)
 {
     struct http_server *server = context;
-    struct http_client *client = http_clients_take(server->clients, request);
+    struct http_caller *client = http_clients_take(server->clients, request);
     struct http_exchange *exchange =
         http_exchange_create(request, client, on_exchange_ended, server);
     server->open_count++;

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "report/combine.h"
+#include "result/lookup.h"
 
 /* Runs whose tokens cost different amounts cannot be compared by their tokens a second. The batch
  * may grow with the ranks. */
@@ -26,16 +27,6 @@ struct entry {
     double rank_count;
 };
 
-static const struct measurement *find(const struct record *record, const char *name)
-{
-    for (size_t index = 0; index < record->measurement_count; index++) {
-        if (string_equal(record->measurements[index].name, name)) {
-            return &record->measurements[index];
-        }
-    }
-    return NULL;
-}
-
 static const char *title_of(const struct record *record, struct pool *pool)
 {
     const char *model = json_get_string(json_get(record->environment, "model"), "name");
@@ -56,7 +47,8 @@ static const char *work_of(const struct record *record, const char *title, struc
                     json_to_line(json_get(record->settings, defining_settings[index])));
     }
     for (size_t index = 0; index < COUNT_OF(defining_figures); index++) {
-        const struct measurement *figure = find(record, defining_figures[index]);
+        const struct measurement *figure =
+            record_find_measurement(record, defining_figures[index], NULL);
         text_format(&work, "\n%.17g", figure != NULL ? figure->value : 0);
     }
     return pool_take_text(pool, &work);
@@ -66,7 +58,7 @@ static const char *work_of(const struct record *record, const char *title, struc
 static bool make_entry(const struct record *record, struct pool *pool, struct entry *entry)
 {
     entry->record = record;
-    entry->speed = find(record, "train.tokens_per_s");
+    entry->speed = record_find_measurement(record, "train.tokens_per_s", NULL);
     entry->precision = json_get_string(record->settings, "precision");
     if (entry->speed == NULL || !(entry->speed->value > 0) || entry->precision == NULL) {
         return false;

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "report/positions.h"
 #include "report/rerun.h"
 #include "result/checksums.h"
+#include "result/name_index.h"
 
 static enum status describe_run(struct delivery *delivery, const char *folder,
                                 struct delivered_run *run, struct error *error)
@@ -44,14 +44,14 @@ static bool is_declared(const struct spec *spec, const char *name)
 struct sorter {
     struct delivery *delivery;
     const struct spec *spec;
-    struct positions runs; /* by name */
+    struct name_index runs; /* by name */
 };
 
 /* NULL for a gate that is about no one run. */
 static const struct delivered_run *run_of(const struct sorter *sorter, const struct gate *gate)
 {
     const char *name = json_get_string(gate->labels, "run");
-    size_t position = positions_find(&sorter->runs, name != NULL ? name : gate->subject);
+    size_t position = name_index_find(&sorter->runs, name != NULL ? name : gate->subject);
     return position < sorter->delivery->run_count ? &sorter->delivery->runs[position] : NULL;
 }
 
@@ -64,15 +64,15 @@ static void add_blocker(struct sorter *sorter, const struct gate **gates, size_t
         .owners = owners_of(gates[0]),
         .is_waivable = gates[0]->verdict != VERDICT_INCOMPLETE,
     };
-    struct positions known = {0};
+    struct name_index known = {0};
     for (size_t index = 0; index < count; index++) {
         const struct delivered_run *run = run_of(sorter, gates[index]);
-        if (run != NULL && positions_add(&known, run->member->name) == blocker.run_count) {
+        if (run != NULL && name_index_add(&known, run->member->name) == blocker.run_count) {
             APPEND(blocker.runs, blocker.run_count, run);
         }
         blocker.is_waivable &= is_declared(sorter->spec, gates[index]->name);
     }
-    positions_destroy(&known);
+    name_index_destroy(&known);
     APPEND(delivery->blockers, delivery->blocker_count, blocker);
 }
 
@@ -124,7 +124,7 @@ static enum status find_blockers(struct delivery *delivery, struct error *error)
     TRY(spec_load(NULL, &spec, error));
     struct sorter sorter = {.delivery = delivery, .spec = spec};
     for (size_t index = 0; index < delivery->run_count; index++) {
-        positions_add(&sorter.runs, delivery->runs[index].member->name);
+        name_index_add(&sorter.runs, delivery->runs[index].member->name);
     }
     block_injections(&sorter);
     for (size_t index = 0; index < delivery->outline.finding_count; index++) {
@@ -133,7 +133,7 @@ static enum status find_blockers(struct delivery *delivery, struct error *error)
             block_finding(&sorter, finding);
         }
     }
-    positions_destroy(&sorter.runs);
+    name_index_destroy(&sorter.runs);
     spec_destroy(spec);
     return STATUS_OK;
 }

@@ -12,7 +12,7 @@
 #include "base/number.h"
 #include "base/statistics.h"
 #include "report/diff.h"
-#include "report/positions.h"
+#include "result/name_index.h"
 
 #define DEVIATIONS_OF_NOISE 3.0
 #define SCATTER_PER_ABSOLUTE_DEVIATION 1.4826 /* of a normal distribution */
@@ -33,7 +33,7 @@ struct match {
 
 struct matching {
     bool is_by_host;
-    struct positions positions;
+    struct name_index positions;
     struct match *matches;
     size_t count;
 };
@@ -90,7 +90,7 @@ static void add_figure(struct matching *matching, size_t side,
     const char *subject =
         matching->is_by_host ? measurement->subject : counterpart_name(measurement->subject);
     char *key = key_of(measurement, subject);
-    size_t position = positions_add(&matching->positions, key);
+    size_t position = name_index_add(&matching->positions, key);
     if (position == matching->count) {
         struct match match = {.first = measurement, .subject = subject};
         APPEND(matching->matches, matching->count, match);
@@ -227,5 +227,5 @@ void diff_figures(const struct diff_side sides[2], double floor_percent, struct 
     }
     text_append(summary, ".");
     free(matching.matches);
-    positions_destroy(&matching.positions);
+    name_index_destroy(&matching.positions);
 }

@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "report/positions.h"
 #include "report/sheets.h"
+#include "result/name_index.h"
 
 enum {
     MOST_NAMED_GATES = 5,
@@ -120,13 +120,13 @@ struct check_group {
 
 static size_t group_checks(struct outline *outline, struct check_group **groups)
 {
-    struct positions positions = {0};
+    struct name_index positions = {0};
     size_t count = 0;
     for (size_t index = 0; index < outline->record->check_count; index++) {
         const struct check *check = &outline->record->checks[index];
         char *key = string_format("%s\n%d\n%s", check->name, (int)check->status,
                                   check->reason != NULL ? check->reason : "");
-        size_t position = positions_add(&positions, key);
+        size_t position = name_index_add(&positions, key);
         free(key);
         if (position >= count) {
             struct check_group first = {.first = check, .seconds = {NAN, NAN, NAN}};
@@ -138,7 +138,7 @@ static size_t group_checks(struct outline *outline, struct check_group **groups)
         group->seconds.minimum = fmin(group->seconds.minimum, seconds);
         group->seconds.maximum = fmax(group->seconds.maximum, seconds);
     }
-    positions_destroy(&positions);
+    name_index_destroy(&positions);
     return count;
 }
 

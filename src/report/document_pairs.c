@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "report/chart.h"
 #include "report/document.h"
-#include "report/positions.h"
+#include "result/name_index.h"
 #include "result/pair_table.h"
 
 enum {
@@ -52,9 +52,10 @@ static bool replaces(struct cell cell, int attempt, struct cell earlier, int ear
 }
 
 static void draw_test(struct outline *outline, const struct pair_rows *rows,
-                      const struct pair_sample *test, const struct strings *hosts,
-                      const struct positions *positions, struct text *charts)
+                      const struct pair_sample *test, const struct name_index *positions,
+                      struct text *charts)
 {
+    const struct strings *hosts = &positions->names;
     size_t side = hosts->count;
     struct cell *cells = memory_allocate(side * side, sizeof *cells);
     int *attempts = memory_allocate(side * side, sizeof *attempts);
@@ -64,8 +65,8 @@ static void draw_test(struct outline *outline, const struct pair_rows *rows,
         if (!is_same_test(sample, test)) {
             continue;
         }
-        size_t first = positions_find(positions, sample->first);
-        size_t second = positions_find(positions, sample->second);
+        size_t first = name_index_find(positions, sample->first);
+        size_t second = name_index_find(positions, sample->second);
         size_t there = first * side + second;
         size_t back = second * side + first;
         if (replaces(cell_of(sample), sample->attempt, cells[there], attempts[there])) {
@@ -77,25 +78,6 @@ static void draw_test(struct outline *outline, const struct pair_rows *rows,
     chart_heat_map(charts, &(struct heat_map){title_of(outline, test), unit, hosts, hosts, cells});
     free(cells);
     free(attempts);
-}
-
-/* In the order that people count, which is often that of the racks. */
-static void list_hosts(const struct pair_rows *rows, struct strings *hosts,
-                       struct positions *positions)
-{
-    struct positions seen = {0};
-    for (size_t index = 0; index < 2 * rows->count; index++) {
-        const struct pair_sample *sample = &rows->items[index / 2];
-        const char *host = index % 2 == 0 ? sample->first : sample->second;
-        if (positions_add(&seen, host) == hosts->count) {
-            strings_add(hosts, host);
-        }
-    }
-    positions_destroy(&seen);
-    strings_sort(hosts);
-    for (size_t index = 0; index < hosts->count; index++) {
-        positions_add(positions, hosts->items[index]);
-    }
 }
 
 /* Returns how many rows belong to none of the first MOST_MAPS tests. */
@@ -119,24 +101,21 @@ static size_t list_tests(const struct pair_rows *rows, const struct pair_sample 
 
 static void draw_maps(struct document *document, const struct pair_rows *rows)
 {
-    struct strings hosts = {0};
-    struct positions positions = {0};
-    list_hosts(rows, &hosts, &positions);
+    struct name_index hosts = pair_rows_index_hosts(rows);
     const struct pair_sample *tests[MOST_MAPS];
     size_t test_count = 0;
     size_t omitted_count =
-        hosts.count <= MOST_HOSTS ? list_tests(rows, tests, &test_count) : rows->count;
+        hosts.names.count <= MOST_HOSTS ? list_tests(rows, tests, &test_count) : rows->count;
     struct text charts = {0};
     for (size_t index = 0; index < test_count; index++) {
-        draw_test(document->outline, rows, tests[index], &hosts, &positions, &charts);
+        draw_test(document->outline, rows, tests[index], &hosts, &charts);
     }
     document->markup->charts(&document->page, text_string(&charts));
     if (omitted_count > 0) {
         document_paragraph(document, "%zu more rows are in the pair table.", omitted_count);
     }
     text_destroy(&charts);
-    strings_destroy(&hosts);
-    positions_destroy(&positions);
+    name_index_destroy(&hosts);
 }
 
 void document_write_pairs(struct document *document, const struct table *const *tables,

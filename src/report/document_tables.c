@@ -10,7 +10,7 @@
 #include "base/number.h"
 #include "report/chart.h"
 #include "report/document.h"
-#include "report/positions.h"
+#include "result/name_index.h"
 
 enum {
     MOST_CHARTED_NODES = 6,
@@ -269,18 +269,18 @@ static int compare_subjects(const void *left, const void *right)
 
 static size_t gather_sections(const struct record *record, struct section **sections)
 {
-    struct positions positions = {0};
+    struct name_index positions = {0};
     size_t count = 0;
     for (size_t index = 0; index < record->table_count; index++) {
         char *key = section_key(&record->tables[index]);
-        size_t position = positions_add(&positions, key);
+        size_t position = name_index_add(&positions, key);
         free(key);
         if (position >= count) {
             APPEND(*sections, count, (struct section){0});
         }
         APPEND((*sections)[position].tables, (*sections)[position].count, &record->tables[index]);
     }
-    positions_destroy(&positions);
+    name_index_destroy(&positions);
     return count;
 }
 

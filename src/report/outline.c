@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "report/positions.h"
+#include "result/name_index.h"
 #include "result/size.h"
 
 #define LARGEST_EXACT_NUMBER 0x1p53
@@ -102,18 +102,18 @@ static void add_to_standing(struct standing *standing, const struct gate *gate)
 static void gather_nodes(struct outline *outline)
 {
     const struct record *record = outline->record;
-    struct positions positions = {0};
+    struct name_index positions = {0};
     for (size_t index = 0; index < record->subject_count; index++) {
         const struct subject *subject = &record->subjects[index];
         if (string_equal(subject->kind, "node") &&
-            positions_add(&positions, subject->name) == outline->node_count) {
+            name_index_add(&positions, subject->name) == outline->node_count) {
             APPEND(outline->nodes, outline->node_count, (struct standing){.node = subject->name});
         }
     }
     for (size_t index = 0; index < record->gate_count; index++) {
         const struct gate *gate = &record->gates[index];
         char *node = string_format("%.*s", (int)strcspn(gate->subject, "/"), gate->subject);
-        size_t position = positions_find(&positions, node);
+        size_t position = name_index_find(&positions, node);
         if (position < outline->node_count) {
             add_to_standing(&outline->nodes[position], gate);
         }
@@ -122,7 +122,7 @@ static void gather_nodes(struct outline *outline)
     if (outline->node_count > 1) {
         qsort(outline->nodes, outline->node_count, sizeof *outline->nodes, compare_standings);
     }
-    positions_destroy(&positions);
+    name_index_destroy(&positions);
     size_t appearances = 0;
     JSON_FOR_EACH (run, json_get(record->environment, "runs")) {
         appearances += json_length(json_get(json_member_value(run), "hosts"));

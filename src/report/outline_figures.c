@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "report/outline.h"
-#include "report/positions.h"
+#include "result/name_index.h"
 #include "result/spec.h"
 
 #define COLLECTIVE_PREFIX "nccl."
@@ -48,13 +48,14 @@ static bool is_of_peers(const struct gate *gate)
 }
 
 /* Finds the worst gate and the ceiling of each point; `keys` numbers the points. */
-static void attach(const struct record *record, const struct positions *keys,
+static void attach(const struct record *record, const struct name_index *keys,
                    struct placed_point *points, size_t count, struct pool *pool)
 {
     for (size_t index = 0; index < record->gate_count; index++) {
         const struct gate *gate = &record->gates[index];
         const char *name = gate->name + (is_of_peers(gate) ? strlen(PEER_GATE_PREFIX) : 0);
-        size_t position = positions_find(keys, key_of(pool, "", name, gate->subject, gate->labels));
+        size_t position =
+            name_index_find(keys, key_of(pool, "", name, gate->subject, gate->labels));
         struct point *point = position < count ? &points[position].point : NULL;
         if (point != NULL && (point->gate == NULL || gate->verdict > point->gate->verdict)) {
             point->gate = gate;
@@ -63,9 +64,9 @@ static void attach(const struct record *record, const struct positions *keys,
     for (size_t index = 0; index < record->measurement_count; index++) {
         const struct measurement *ceiling = &record->measurements[index];
         if (string_starts_with(ceiling->name, CEILING_PREFIX)) {
-            size_t position = positions_find(keys, key_of(pool, COLLECTIVE_PREFIX,
-                                                          ceiling->name + strlen(CEILING_PREFIX),
-                                                          ceiling->subject, ceiling->labels));
+            size_t position = name_index_find(keys, key_of(pool, COLLECTIVE_PREFIX,
+                                                           ceiling->name + strlen(CEILING_PREFIX),
+                                                           ceiling->subject, ceiling->labels));
             if (position < count && ceiling->value > 0) {
                 points[position].point.ceiling = ceiling->value;
             }
@@ -73,12 +74,12 @@ static void attach(const struct record *record, const struct positions *keys,
     }
 }
 
-static size_t place(struct outline *outline, struct positions *names,
+static size_t place(struct outline *outline, struct name_index *names,
                     const struct measurement *measurement)
 {
     const char *name = outline_name(outline, measurement->name, measurement->labels);
     char *key = string_format("%s\n%s\n%d", name, measurement->unit, (int)measurement->origin);
-    size_t position = positions_add(names, key);
+    size_t position = name_index_add(names, key);
     free(key);
     if (position == outline->figure_count) {
         struct figure figure = {
@@ -124,8 +125,8 @@ void outline_gather_figures(struct outline *outline)
 {
     const struct record *record = outline->record;
     struct pool pool = {0};
-    struct positions keys = {0};
-    struct positions names = {0};
+    struct name_index keys = {0};
+    struct name_index names = {0};
     struct placed_point *points = NULL;
     size_t count = 0;
     for (size_t index = 0; index < record->measurement_count; index++) {
@@ -134,10 +135,10 @@ void outline_gather_figures(struct outline *outline)
             continue;
         }
         const char *key = key_of(&pool, "", item->name, item->subject, item->labels);
-        if (positions_find(&keys, key) < count) {
+        if (name_index_find(&keys, key) < count) {
             key = pool_format(&pool, "%zu", count); /* a repeat: shown, with no gate of its own */
         }
-        positions_add(&keys, key);
+        name_index_add(&keys, key);
         const char *run = json_get_string(item->labels, "run");
         struct placed_point placed = {
             {outline_subject(outline, item->subject, run), item, NULL, NAN},
@@ -153,7 +154,7 @@ void outline_gather_figures(struct outline *outline)
         finish_figure(&outline->figures[index]);
     }
     free(points);
-    positions_destroy(&keys);
-    positions_destroy(&names);
+    name_index_destroy(&keys);
+    name_index_destroy(&names);
     pool_destroy(&pool);
 }

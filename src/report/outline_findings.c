@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "report/outline.h"
-#include "report/positions.h"
+#include "result/name_index.h"
 
 enum {
     MOST_TITLED_SUBJECTS = 4,
@@ -33,12 +33,12 @@ static int compare_ranks(const void *left, const void *right)
 static void order_by_subject(struct finding *finding)
 {
     size_t count = finding->gate_count;
-    struct positions subjects = {0};
+    struct name_index subjects = {0};
     struct ranked_gate *ranks = memory_allocate(count, sizeof *ranks);
     size_t *gate_counts = memory_allocate(count, sizeof *gate_counts);
     for (size_t index = 0; index < count; index++) {
         ranks[index].gate = finding->gates[index];
-        ranks[index].subject_position = positions_add(&subjects, finding->gates[index]->subject);
+        ranks[index].subject_position = name_index_add(&subjects, finding->gates[index]->subject);
         gate_counts[ranks[index].subject_position]++;
     }
     for (size_t index = 0; index < count; index++) {
@@ -50,14 +50,7 @@ static void order_by_subject(struct finding *finding)
     }
     free(gate_counts);
     free(ranks);
-    positions_destroy(&subjects);
-}
-
-static void add_once(struct positions *known, struct strings *list, const char *string)
-{
-    if (positions_add(known, string) == list->count) {
-        strings_add(list, string);
-    }
+    name_index_destroy(&subjects);
 }
 
 /* As many as leave room for the count of the rest. Returns whether that is all of them. */
@@ -79,33 +72,30 @@ static void make_title(struct outline *outline, struct finding *finding)
 {
     const struct gate *first = finding->gates[0];
     const char *first_name = outline_name(outline, first->name, first->labels);
-    struct positions known_names = {0};
-    struct positions known_subjects = {0};
-    struct strings names = {0};
-    struct strings subjects = {0};
+    struct name_index names = {0};
+    struct name_index subjects = {0};
     finding->has_one_name = true;
     for (size_t index = 0; index < finding->gate_count; index++) {
         const struct gate *gate = finding->gates[index];
         finding->has_one_name &=
             string_equal(outline_name(outline, gate->name, gate->labels), first_name);
-        add_once(&known_names, &names, gate->name);
-        add_once(&known_subjects, &subjects, outline_gate_subject(outline, gate));
+        name_index_add(&names, gate->name);
+        name_index_add(&subjects, outline_gate_subject(outline, gate));
     }
-    finding->has_one_subject = subjects.count == 1;
+    finding->has_one_subject = subjects.names.count == 1;
     finding->titles_every_subject = true;
     struct text title = {0};
     text_append(&title, finding->has_one_name ? first_name : first->name);
-    if (names.count > 1) {
-        text_format(&title, " and %zu other gate%s", names.count - 1, names.count > 2 ? "s" : "");
+    size_t other_count = names.names.count - 1;
+    if (other_count > 0) {
+        text_format(&title, " and %zu other gate%s", other_count, other_count > 1 ? "s" : "");
     }
     if (!finding->has_one_subject || !string_equal(first->subject, outline->title)) {
-        finding->titles_every_subject = append_subjects(outline, &subjects, &title);
+        finding->titles_every_subject = append_subjects(outline, &subjects.names, &title);
     }
     finding->title = pool_take_text(&outline->pool, &title);
-    strings_destroy(&names);
-    strings_destroy(&subjects);
-    positions_destroy(&known_names);
-    positions_destroy(&known_subjects);
+    name_index_destroy(&names);
+    name_index_destroy(&subjects);
 }
 
 struct finding finding_create(struct outline *outline, const struct gate **gates, size_t count)
@@ -131,7 +121,7 @@ static bool is_likely_cause(const struct gate *gate)
     return gate->maximum == 0 || string_equal(gate->name, "node");
 }
 
-static void gather(struct outline *outline, struct positions *positions, enum verdict verdict,
+static void gather(struct outline *outline, struct name_index *positions, enum verdict verdict,
                    bool wants_causes)
 {
     const struct record *record = outline->record;
@@ -141,7 +131,7 @@ static void gather(struct outline *outline, struct positions *positions, enum ve
             continue;
         }
         char *explanation = explanation_of(gate);
-        size_t position = positions_add(positions, explanation);
+        size_t position = name_index_add(positions, explanation);
         free(explanation);
         if (position == outline->finding_count) {
             APPEND(outline->findings, outline->finding_count, (struct finding){0});
@@ -152,12 +142,12 @@ static void gather(struct outline *outline, struct positions *positions, enum ve
 
 void outline_gather_findings(struct outline *outline)
 {
-    struct positions positions = {0};
+    struct name_index positions = {0};
     for (int verdict = VERDICT_COUNT - 1; verdict >= VERDICT_WAIVED; verdict--) {
         gather(outline, &positions, (enum verdict)verdict, true);
         gather(outline, &positions, (enum verdict)verdict, false);
     }
-    positions_destroy(&positions);
+    name_index_destroy(&positions);
     for (size_t index = 0; index < outline->finding_count; index++) {
         struct finding *finding = &outline->findings[index];
         *finding = finding_create(outline, finding->gates, finding->gate_count);

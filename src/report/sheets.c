@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "result/lookup.h"
 
 enum {
     MOST_COLUMNS = 10,
@@ -79,18 +80,6 @@ static const struct form forms[] = {
      {"campaign.replay_failures"}},
 };
 
-static const struct measurement *find(const struct record *record, const char *name,
-                                      const char *subject)
-{
-    for (size_t index = 0; index < record->measurement_count; index++) {
-        const struct measurement *item = &record->measurements[index];
-        if (string_equal(item->subject, subject) && string_equal(item->name, name)) {
-            return item;
-        }
-    }
-    return NULL;
-}
-
 static const char *show(struct outline *outline, const struct column *column,
                         const struct measurement *item)
 {
@@ -109,16 +98,17 @@ static bool add_row(struct outline *outline, const struct form *form, const char
     const char *cells[MOST_COLUMNS + 2] = {subject};
     size_t count = 1;
     for (const struct column *column = form->columns; column->name != NULL; column++) {
-        cells[count++] = show(outline, column, find(outline->record, column->name, subject));
+        cells[count++] =
+            show(outline, column, record_find_measurement(outline->record, column->name, subject));
     }
     for (const char *const *name = form->remarks; *name != NULL && cells[count] == NULL; name++) {
-        const struct measurement *item = find(outline->record, *name, subject);
+        const struct measurement *item = record_find_measurement(outline->record, *name, subject);
         cells[count] = item != NULL ? item->detail : NULL;
     }
     if (cells[1] != NULL || cells[count] != NULL) {
         grid_add(grid, cells);
     }
-    return find(outline->record, form->columns[0].name, subject) != NULL;
+    return record_find_measurement(outline->record, form->columns[0].name, subject) != NULL;
 }
 
 static void fill_form(struct outline *outline, const struct form *form, struct sheet **sheets,

@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "base/number.h"
-#include "report/positions.h"
 #include "report/sheets.h"
+#include "result/name_index.h"
 
 enum {
     MOST_SHOWN_ROWS = 16, /* on a terminal */
@@ -82,7 +82,7 @@ static struct row start_row(struct outline *outline, const struct pivot *pivot,
 
 static size_t gather_rows(struct outline *outline, const struct pivot *pivot, struct row **rows)
 {
-    struct positions positions = {0};
+    struct name_index positions = {0};
     size_t count = 0;
     for (size_t index = 0; index < outline->record->measurement_count; index++) {
         const struct measurement *item = &outline->record->measurements[index];
@@ -92,7 +92,7 @@ static size_t gather_rows(struct outline *outline, const struct pivot *pivot, st
             }
             struct row row = start_row(outline, pivot, item);
             char *key = string_format("%s\n%s", row.keys[0], row.keys[1]);
-            size_t position = positions_add(&positions, key);
+            size_t position = name_index_add(&positions, key);
             free(key);
             if (position >= count) {
                 APPEND(*rows, count, row);
@@ -102,7 +102,7 @@ static size_t gather_rows(struct outline *outline, const struct pivot *pivot, st
             cell->maximum = fmax(cell->maximum, item->value * pivot->figures[column].scale);
         }
     }
-    positions_destroy(&positions);
+    name_index_destroy(&positions);
     return count;
 }
 

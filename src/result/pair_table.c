@@ -184,6 +184,22 @@ enum status pair_table_read(const char *path, struct pair_rows *rows, struct err
     return STATUS_OK;
 }
 
+struct name_index pair_rows_index_hosts(const struct pair_rows *rows)
+{
+    struct name_index seen = {0};
+    for (size_t index = 0; index < rows->count; index++) {
+        name_index_add(&seen, rows->items[index].first);
+        name_index_add(&seen, rows->items[index].second);
+    }
+    strings_sort(&seen.names);
+    struct name_index sorted = {0};
+    for (size_t index = 0; index < seen.names.count; index++) {
+        name_index_add(&sorted, seen.names.items[index]);
+    }
+    name_index_destroy(&seen);
+    return sorted;
+}
+
 void pair_rows_destroy(struct pair_rows *rows)
 {
     free(rows->items);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "result/name_index.h"
 
 enum pair_outcome {
     PAIR_MEASURED,
@@ -44,3 +45,6 @@ struct pair_rows {
 /* Adds a table's rows to those already there, or none of them if it fails. */
 enum status pair_table_read(const char *path, struct pair_rows *rows, struct error *error);
 void pair_rows_destroy(struct pair_rows *rows);
+
+/* In the order that people count, which is often that of the racks. The caller destroys it. */
+struct name_index pair_rows_index_hosts(const struct pair_rows *rows);

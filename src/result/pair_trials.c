@@ -20,22 +20,6 @@ static const char *or_empty(const char *string)
     return string != NULL ? string : "";
 }
 
-static struct name_index index_hosts(const struct pair_rows *rows)
-{
-    struct name_index seen = {0};
-    for (size_t index = 0; index < rows->count; index++) {
-        name_index_add(&seen, rows->items[index].first);
-        name_index_add(&seen, rows->items[index].second);
-    }
-    strings_sort(&seen.names);
-    struct name_index sorted = {0};
-    for (size_t index = 0; index < seen.names.count; index++) {
-        name_index_add(&sorted, seen.names.items[index]);
-    }
-    name_index_destroy(&seen);
-    return sorted;
-}
-
 static bool is_same_test(const struct pair_sample *left, const struct pair_sample *right)
 {
     return string_equal(left->test, right->test) && string_equal(left->rail, right->rail) &&
@@ -219,7 +203,7 @@ static size_t count_rails(const struct trials *trials)
 
 struct trials trials_create(const struct pair_rows *rows, double slow_below)
 {
-    struct trials trials = {.hosts = index_hosts(rows)};
+    struct trials trials = {.hosts = pair_rows_index_hosts(rows)};
     trials.items = memory_allocate(rows->count, sizeof *trials.items);
     struct entry *entries = sort_rows(rows, &trials.hosts);
     struct name_index keys = {0};

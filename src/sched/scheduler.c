@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "sched/block_pool.h"
 
@@ -49,11 +50,6 @@ struct scheduler {
     uint64_t committed_count;
     struct scheduler_counts counts;
 };
-
-static size_t least_of(size_t one, size_t other)
-{
-    return one < other ? one : other;
-}
 
 static size_t blocks_for(const struct scheduler *scheduler, size_t token_count)
 {

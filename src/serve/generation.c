@@ -5,16 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "device/random.h"
 
 /* Logits over a lower temperature could overflow, and the likeliest token is as good as certain. */
 #define LEAST_TEMPERATURE 1e-5
-
-static size_t least_of(size_t one, size_t other)
-{
-    return one < other ? one : other;
-}
 
 static enum status check_ids(const char *what, const int32_t *ids, size_t count,
                              size_t vocabulary_size, struct error *error)

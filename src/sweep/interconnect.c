@@ -186,19 +186,13 @@ enum status interconnect_read(struct interconnect *interconnect,
     struct stored_run run = {0};
     enum status status =
         settings->fabric != NULL ? stored_run_open(settings->fabric, &run, error) : STATUS_OK;
-    struct path result = path_join(run.folder.text, RESULT_FILE);
-    struct digest digest;
     if (status == STATUS_OK && run.record != NULL && !run.is_rebuilt) {
-        status = digest_file(result.text, &digest, error);
-        record_add_input(record,
-                         &(struct input){result.text, status == STATUS_OK ? digest.hex : ""});
+        status = record_add_file(record, path_join(run.folder.text, RESULT_FILE).text, error);
     }
     if (status == STATUS_OK) {
         status = read_with(interconnect, settings, spec, run.record, record, error);
     }
-    if (run.record != NULL) {
-        record_destroy(run.record);
-    }
+    record_destroy(run.record);
     return status;
 }
 

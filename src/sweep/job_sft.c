@@ -1,6 +1,7 @@
 /* `assay sft` as a job. Without packing a row is one sample, so a batch is a number of rows. */
 #include <stdlib.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "sweep/job.h"
 #include "tasks/sft.h"
@@ -18,11 +19,6 @@ struct sft_job {
     struct feed feed;
     struct language_plan plan;
 };
-
-static size_t larger(size_t one, size_t other)
-{
-    return one > other ? one : other;
-}
 
 static struct job *create(const char *folder)
 {
@@ -63,7 +59,7 @@ static void spell(const struct batch_shape *shape, json_object *flags)
     size_t tokens = is_packed ? rows * lengths->row_tokens : band_most_tokens(shape->band, rows);
     json_set_number(flags, "max-length", (double)lengths->row_tokens);
     json_set_number(flags, "batch-tokens", (double)(shape->batch * lengths->row_tokens));
-    json_set_number(flags, "micro-batch-tokens", (double)larger(tokens, lengths->most_tokens));
+    json_set_number(flags, "micro-batch-tokens", (double)most_of(tokens, lengths->most_tokens));
 }
 
 static enum status resolve(void *settings, struct parsed_options *parsed, const char **device,
@@ -90,8 +86,8 @@ static struct lengths lengths_of(const struct sft *sft)
         .count = corpus != NULL ? corpus->sample_count : 1,
         .unit = "tokens",
         .is_synthetic = corpus == NULL,
-        .most_tokens = larger(feed_longest(&sft->training),
-                              sft->held_out_corpus != NULL ? feed_longest(&sft->held_out) : 0),
+        .most_tokens = most_of(feed_longest(&sft->training),
+                               sft->held_out_corpus != NULL ? feed_longest(&sft->held_out) : 0),
         .row_tokens = sft->training.max_length,
         .source = corpus,
     };
@@ -223,7 +219,7 @@ static struct step_shape inspect(struct job *job, struct cursor cursor)
     struct hand hand = feed_deal(&((struct sft_job *)job)->feed, &cursor);
     struct step_shape shape = {0};
     for (size_t index = 0; index < hand.count; index++) {
-        shape.longest_tokens = larger(shape.longest_tokens, hand_length(&hand, index));
+        shape.longest_tokens = most_of(shape.longest_tokens, hand_length(&hand, index));
         shape.real_tokens += hand_length(&hand, index);
     }
     shape.padded_tokens = hand.count * shape.longest_tokens;

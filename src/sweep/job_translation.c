@@ -2,6 +2,7 @@
  * side. */
 #include <stdlib.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "sweep/job.h"
 #include "tasks/translation/training.h"
@@ -14,11 +15,6 @@ struct translation_job {
 static struct mt_training *training_of(struct job *job)
 {
     return &((struct translation_job *)job)->training;
-}
-
-static size_t larger(size_t one, size_t other)
-{
-    return one > other ? one : other;
 }
 
 static struct job *create(const char *folder)
@@ -49,7 +45,8 @@ static void spell(const struct batch_shape *shape, json_object *flags)
     size_t sentences = shape->pass_batch;
     size_t tokens = sentences * band_longest_tokens(shape->band);
     json_set_number(flags, "batch-size", (double)sentences);
-    json_set_number(flags, "max-tokens", (double)larger(tokens, shape->band->lengths->most_tokens));
+    json_set_number(flags, "max-tokens",
+                    (double)most_of(tokens, shape->band->lengths->most_tokens));
     json_set_number(flags, "update-freq", (double)shape->batch / (double)sentences);
 }
 
@@ -65,7 +62,7 @@ static enum status resolve(void *settings, struct parsed_options *parsed, const 
 
 static size_t longest_in(const struct split *split)
 {
-    return larger(split->batches.longest[SIDE_SOURCE], split->batches.longest[SIDE_TARGET]);
+    return most_of(split->batches.longest[SIDE_SOURCE], split->batches.longest[SIDE_TARGET]);
 }
 
 static struct lengths lengths_of(const struct course *course, bool is_synthetic)
@@ -76,13 +73,13 @@ static struct lengths lengths_of(const struct course *course, bool is_synthetic)
         .unit = "tokens",
         .is_synthetic = is_synthetic,
         .dropped_count = split->pairs.count - split->batches.pair_count,
-        .most_tokens = larger(longest_in(split), longest_in(&course->validation)),
+        .most_tokens = most_of(longest_in(split), longest_in(&course->validation)),
     };
     lengths.samples = memory_allocate(lengths.count, sizeof *lengths.samples);
     for (size_t index = 0; index < lengths.count; index++) {
         uint32_t pair = split->batches.order[index];
-        uint32_t length = (uint32_t)larger(pairs_length(&split->pairs, pair, SIDE_SOURCE),
-                                           pairs_length(&split->pairs, pair, SIDE_TARGET));
+        uint32_t length = (uint32_t)most_of(pairs_length(&split->pairs, pair, SIDE_SOURCE),
+                                            pairs_length(&split->pairs, pair, SIDE_TARGET));
         lengths.samples[index] = (struct sample){pair, length, length};
     }
     return lengths;
@@ -122,7 +119,7 @@ static void draw_batches(struct course *course, const struct band *band)
             batches->order[place] = band_draw(band, sentences, place)->id;
             for (enum side side = 0; side < SIDE_COUNT; side++) {
                 tokens[side] += pairs_length(&split->pairs, batches->order[place], side);
-                batches->most_tokens[side] = larger(batches->most_tokens[side], tokens[side]);
+                batches->most_tokens[side] = most_of(batches->most_tokens[side], tokens[side]);
             }
         }
         batches->starts[batch + 1] = (uint32_t)((batch + 1) * sentences);
@@ -169,11 +166,11 @@ static void inspect_side(const struct split *split, size_t batch, enum side side
     size_t longest = 0;
     for (size_t place = starts[batch]; place < starts[batch + 1]; place++) {
         size_t length = pairs_length(&split->pairs, split->batches.order[place], side);
-        longest = larger(longest, length);
+        longest = most_of(longest, length);
         shape->real_tokens += length;
     }
     shape->padded_tokens += longest * (starts[batch + 1] - starts[batch]);
-    shape->longest_tokens = larger(shape->longest_tokens, longest);
+    shape->longest_tokens = most_of(shape->longest_tokens, longest);
 }
 
 static struct step_shape inspect(struct job *job, struct cursor cursor)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "tasks/fit.h"
 
@@ -15,11 +16,6 @@ static const struct defaults {
 static const struct defaults *defaults_of(const struct inference *inference)
 {
     return compute_is_cpu(&inference->compute) ? &cpu_defaults : &gpu_defaults;
-}
-
-static size_t least_of(size_t one, size_t other)
-{
-    return one < other ? one : other;
 }
 
 enum status inference_check_limits(const struct inference_settings *settings, struct error *error)

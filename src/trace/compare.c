@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "result/lookup.h"
 #include "trace/service.h"
 #include "trace/sim/comparison_tables.h"
 #include "trace/sim/served_run.h"
@@ -176,12 +177,7 @@ static double hit_ratio_of(const struct comparison *comparison, enum side side)
     const struct record *own = comparison->runs[side].record;
     double ratio =
         service_total(&comparison->matching.sides[side], &(struct objectives){0}).hit_ratio;
-    for (size_t index = 0; isnan(ratio) && own != NULL && index < own->measurement_count; index++) {
-        if (string_equal(own->measurements[index].name, "serve.hit_ratio")) {
-            ratio = own->measurements[index].value;
-        }
-    }
-    return ratio;
+    return isnan(ratio) && own != NULL ? record_find_value(own, "serve.hit_ratio", NULL) : ratio;
 }
 
 static void add_figures(const struct comparison *comparison)

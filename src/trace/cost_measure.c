@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/counts.h"
 #include "base/memory.h"
 #include "serve/query.h"
 #include "trace/sim/cost_figures.h"
@@ -41,11 +42,6 @@ struct profiling {
     size_t most_context; /* of a decode */
     size_t cache_tokens; /* in the timer's blocks */
 };
-
-static size_t least_of(size_t one, size_t other)
-{
-    return one < other ? one : other;
-}
 
 static bool has_rung(const size_t *ladder, size_t index, size_t limit)
 {

@@ -143,6 +143,7 @@ REFUSED = [
     (["azure"], first_date("45236.34517"), ":2: .*count of days"),
     (["frontier"], swap("749.5", "749.5 ms"), ":3: ttft is '749.5 ms'"),
     (["frontier"], swap(",2\n", ",\n"), ":2: request_num_decode_tokens is missing"),
+    (["frontier"], swap("Id,", "Id,TTFT,"), ":1: two columns are called ttft"),
     (["template"], lambda text: "", " is empty"),
     (["layers"], swap("time_us", "time_ms"), ":1: no header .* time_us"),
     (["dictionary"], lambda text: text.encode("utf-16-le"), ":1: byte 0x00 .* byte order mark"),

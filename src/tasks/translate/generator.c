@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 
 /* Tokens whose keys and values the cache has room for: 1.75 GiB for Transformer base in half
@@ -19,16 +20,6 @@ struct job {
     struct translation *translations;
     struct hypothesis *hypotheses;
 };
-
-static size_t least_of(size_t one, size_t other)
-{
-    return one < other ? one : other;
-}
-
-static size_t most_of(size_t one, size_t other)
-{
-    return one > other ? one : other;
-}
 
 void generator_lay_out(struct generator *generator, struct arena *arena)
 {

@@ -2,17 +2,13 @@
 
 #include <stdlib.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "tasks/translation/twister.h"
 
-static size_t larger(size_t one, size_t other)
-{
-    return one > other ? one : other;
-}
-
 static size_t width_of(const struct pairs *pairs, size_t pair)
 {
-    return larger(pairs_length(pairs, pair, SIDE_SOURCE), pairs_length(pairs, pair, SIDE_TARGET));
+    return most_of(pairs_length(pairs, pair, SIDE_SOURCE), pairs_length(pairs, pair, SIDE_TARGET));
 }
 
 static bool fits(const struct pairs *pairs, size_t pair, const struct batch_limits *limits)
@@ -33,7 +29,7 @@ static void keep_fitting(struct batches *batches, const struct pairs *pairs,
         batches->order[batches->pair_count++] = pair;
         for (enum side side = 0; side < SIDE_COUNT; side++) {
             batches->longest[side] =
-                larger(batches->longest[side], pairs_length(pairs, pair, side));
+                most_of(batches->longest[side], pairs_length(pairs, pair, side));
         }
     }
 }
@@ -66,7 +62,7 @@ static size_t count_from(const struct batches *batches, size_t start, const stru
     size_t width = 0;
     while (start + count < batches->pair_count &&
            (limits->sentences == 0 || count < limits->sentences)) {
-        width = larger(width, width_of(pairs, batches->order[start + count]));
+        width = most_of(width, width_of(pairs, batches->order[start + count]));
         if (limits->tokens > 0 && (count + 1) * width > limits->tokens) {
             break;
         }
@@ -80,14 +76,14 @@ static void add_batch(struct batches *batches, const struct pairs *pairs, size_t
                       size_t count)
 {
     batches->starts[++batches->count] = (uint32_t)(start + count);
-    batches->most_sentences = larger(batches->most_sentences, count);
+    batches->most_sentences = most_of(batches->most_sentences, count);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         size_t tokens = 0;
         for (size_t index = start; index < start + count; index++) {
             tokens += pairs_length(pairs, batches->order[index], side);
         }
         batches->tokens[side] += tokens;
-        batches->most_tokens[side] = larger(batches->most_tokens[side], tokens);
+        batches->most_tokens[side] = most_of(batches->most_tokens[side], tokens);
     }
 }
 

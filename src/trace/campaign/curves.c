@@ -1,10 +1,9 @@
 #include "trace/campaign/curves.h"
 
-#include <math.h>
-
 #include "base/csv.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "result/lookup.h"
 #include "trace/sim/comparison_tables.h"
 
 static const struct {
@@ -18,24 +17,15 @@ static const struct {
     {"serve.e2e.p50", "e2e_p50_ms", "Median end to end, ms"},
 };
 
-static double figure_of(const struct record *comparison, const char *name, enum side side)
-{
-    for (size_t index = 0; index < comparison->measurement_count; index++) {
-        const struct measurement *item = &comparison->measurements[index];
-        if (string_equal(item->name, name) && string_equal(item->subject, side_subjects[side])) {
-            return item->absence == ABSENCE_NONE ? item->value : NAN;
-        }
-    }
-    return NAN;
-}
-
 void load_curves_add(struct load_curves *curves, struct cell cell, const struct record *comparison)
 {
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         struct text *rows = &curves->rows[side];
         text_append(rows, number_show_exactly(cell.rho).text);
         for (size_t index = 0; index < COUNT_OF(columns); index++) {
-            csv_append_next(rows, figure_of(comparison, columns[index].figure, side), 3);
+            double value =
+                record_find_value(comparison, columns[index].figure, side_subjects[side]);
+            csv_append_next(rows, value, 3);
         }
         text_append(rows, "\n");
     }

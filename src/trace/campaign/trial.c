@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/number.h"
+#include "result/lookup.h"
 #include "trace/campaign/cell.h"
 #include "trace/campaign/curves.h"
 #include "trace/campaign/freeze.h"
@@ -120,16 +121,6 @@ static enum status start_server(void *host, struct error *error)
     return host_start(host, error);
 }
 
-static bool has_emptied_cache(const struct record *replay)
-{
-    for (size_t index = 0; index < replay->measurement_count; index++) {
-        if (string_equal(replay->measurements[index].name, "replay.cache_emptied")) {
-            return replay->measurements[index].value > 0;
-        }
-    }
-    return false;
-}
-
 /* A server that cannot empty its cache is started anew for each cell. One that cannot be started
  * either still holds nothing of prompts from a new seed, but may well hold real ones. */
 static enum status replay(struct trial *trial, bool *has_passed, struct error *error)
@@ -152,7 +143,7 @@ static enum status replay(struct trial *trial, bool *has_passed, struct error *e
     step_depend_on(&step, plan->start != NULL ? plan->start : "");
     struct record *result = NULL;
     TRY(step_run(&step, trial->steps, &result, error));
-    bool is_emptied = has_emptied_cache(result);
+    bool is_emptied = record_find_value(result, "replay.cache_emptied", NULL) > 0;
     *has_passed =
         cell_take_replay(trial->cell, result, is_emptied || plan->start != NULL, trial->record);
     record_destroy(result);

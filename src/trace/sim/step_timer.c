@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "base/statistics.h"
 #include "device/random.h"
@@ -11,11 +12,6 @@ enum {
 };
 
 #define ENOUGH_S 0.01 /* of samples, after which no more steps are launched */
-
-static size_t least_of(size_t one, size_t other)
-{
-    return one < other ? one : other;
-}
 
 static size_t blocks_of(const struct step_timer *timer, const struct chunk *part)
 {
