@@ -29,6 +29,12 @@ struct alignas(16) queued_tile {
         return sequence.length == 0;
     }
 
+    /* Whether a row of the other side, at or after this tile's first, is on the diagonal. */
+    __device__ bool reaches(int row) const
+    {
+        return row < first_row + TILE_ROWS;
+    }
+
     __device__ hopper::tile_place place(int row, int column) const
     {
         return {sequence.start, sequence.length, row, column};

@@ -76,11 +76,6 @@ template <int HEAD_SIZE> struct backward_storage {
     barrier score_gradients_stored[2];
 };
 
-__device__ bool is_on_diagonal(const queued_tile &tile, int first_query)
-{
-    return first_query < tile.first_row + TILE_ROWS;
-}
-
 /* Calls visit(first_query, query_head), in the order that all of a block's warps follow. */
 template <int STEP_QUERIES, typename Visit>
 __device__ void for_each_step(const backward_work &work, const queued_tile &tile, Visit visit)
@@ -232,7 +227,7 @@ template <int HEAD_SIZE> struct carrier {
         size_t index = sum_index(tile, first_query, head);
         float *sum = work.query_sums + index * STEP_ELEMENTS;
         unsigned earlier_terms = tile.first_row / TILE_ROWS;
-        bool is_last = is_on_diagonal(tile, first_query);
+        bool is_last = tile.reaches(first_query);
         auto *own = &shared.parcels[number];
         barrier &offered = shared.parcel_ring.filled(turn);
         if (is_last && earlier_terms > 0) {
@@ -332,7 +327,7 @@ template <int HEAD_SIZE> struct backward_warp {
     /* Turns scores into probabilities. */
     __device__ void weigh(sum_rows<STEP_QUERIES> &scores, const queued_tile &tile, int first_query)
     {
-        if (is_on_diagonal(tile, first_query)) {
+        if (tile.reaches(first_query)) {
             int first_seeing =
                 tile.first_row + warp * WARP_ROWS + lane_row() - first_query - lane_column();
             scores.for_each([&](float &score, int half, int column) {
@@ -369,7 +364,7 @@ template <int HEAD_SIZE> struct backward_warp {
                       term.cells + 4 * four);
             }
         };
-        if (!is_on_diagonal(tile, first_query)) {
+        if (!tile.reaches(first_query)) {
             for_each_four([](float4 &stored, const float *cells) {
                 stored = {cells[0], cells[1], cells[2], cells[3]};
             });
