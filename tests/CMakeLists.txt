@@ -69,9 +69,10 @@ function(add_assay_test name)
     ENVIRONMENT "${test_environment}")
 endfunction()
 
-add_assay_test(device/conformance_cpu conformance cpu)
-add_assay_test(device/conformance_cpu_avx2 conformance cpu:avx2)
-add_assay_test(device/conformance_cpu_portable conformance cpu:portable)
+# A set that the processor lacks is skipped. `cpu` alone would repeat the widest of the others.
+foreach(set IN ITEMS portable avx2 avx512)
+  add_assay_test(device/conformance_cpu_${set} conformance cpu:${set})
+endforeach()
 add_assay_test(device/conformance_cuda conformance cuda)
 
 # FOLDER/NAME_test.c is a cmocka program, and FOLDER/NAME_test.py runs the built program.
@@ -83,8 +84,11 @@ endif()
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c */*_test.py)
 foreach(file IN LISTS test_files)
   string(REGEX REPLACE "_test\\.(c|py)$" "" name ${file})
-  if(file MATCHES "\\.py$")
-    add_assay_test(${name} ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  set(python ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  if(file MATCHES "^hardware/.*\\.py$")
+    add_assay_test(${name} ${CMAKE_CURRENT_SOURCE_DIR}/support/with-gpu ${python})
+  elseif(file MATCHES "\\.py$")
+    add_assay_test(${name} ${python})
   else()
     string(MAKE_C_IDENTIFIER ${name}_test target)
     add_executable(${target} ${file})
@@ -96,6 +100,17 @@ foreach(file IN LISTS test_files)
 endforeach()
 
 add_subdirectory(fuzz)
+
+# These mostly wait, for deadlines, slow links and mpirun. They go one at a time and from the start,
+# beside tests that compute.
+set_tests_properties(fabric/locating fabric/failures fabric/preflight fabric/rdma fabric/collectives
+                     train/lost_ranks faults/servers
+                     PROPERTIES RESOURCE_LOCK waiting COST 1000)
+
+# The longest come next, so that a first run, with no times to go by, does not end on one alone.
+set_tests_properties(model/parity model/parallel model/translator rl/course serve/greedy
+                     tasks/pretrained trace/campaign train/data_parallel
+                     PROPERTIES COST 100)
 
 # Another process on a GPU fails it.
 set_tests_properties(device/conformance_cuda hardware/accept hardware/nccl hardware/projector hardware/training

@@ -127,8 +127,9 @@ class TextTest(TokenizeTest):
         texts = texts.split(b"\n__ggml_vocab_test__\n")[:-1]
         lines = (vectors / "ggml-vocab-qwen2.gguf.out").read_text().splitlines()
         self.assertEqual((len(texts), len(lines)), (46, 46))
-        for text, line in zip(texts, lines, strict=True):
-            self.assertEqual(self.ids_of(text), list(map(int, line.split())), text)
+        # An added token parts texts as the end of a file does, so one loading serves them all.
+        ids = self.ids_of(b"<|endoftext|>".join(texts))
+        self.assertEqual(ids, list(map(int, " 151643 ".join(lines).split())))
 
 
 class FormatsTest(TokenizeTest):
@@ -255,7 +256,7 @@ class SamplesTest(TokenizeTest):
         self.assertEqual((counts["samples"], counts["lost_reasoning"]), (1, 1))
 
     def test_real_files_give_the_ids_that_transformers_gives(self):
-        self.require_peers()
+        self.require_peer_tokenizers()
         from transformers import AutoTokenizer
 
         self.model = self.shared("finetuning/models/qwen3-0.6b-base")

@@ -106,7 +106,7 @@ class Data(WordleTest):
         self.assertEqual(run.value("wordle.unusable_lines"), 0)
 
     def test_transformers_reads_the_small_tokenizer_as_we_do(self):
-        self.require_peers()
+        self.require_peer_tokenizers()
         from transformers import AutoTokenizer
 
         run = self.data("--games", "1")

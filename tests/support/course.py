@@ -1,4 +1,4 @@
-"""The Wordle example and the walkthrough, run as they are written, under a recipe cut short."""
+"""The Wordle example and the walkthrough, run as they are written, but for few steps."""
 
 import re
 import shlex
@@ -14,6 +14,11 @@ SHORT = {
     "rl": {"steps": 1, "groups": 2, "group-size": 2, "max-new-tokens": 4, "max-length": 1024},
     "eval": {"games": 2, "max-new-tokens": 4},
 }
+ASSAY_FUNCTION = f"""assay() {{
+    [[ $1 != sweep ]] || set -- "$@" --rounds 1 --steps 2
+    {shlex.quote(str(ASSAY))} "$@"
+}}
+"""
 
 
 class CourseTest(OnRanks, AssayTest):
@@ -44,8 +49,7 @@ class CourseTest(OnRanks, AssayTest):
     def walk_through(self, start, recipe):
         self.on_ranks(2)
         page = (ROOT / "docs" / "walkthrough.md").read_text()
-        script = (
-            f'assay() {{ {shlex.quote(str(ASSAY))} "$@"; }}\nstart=({start})\nrecipe={recipe}\n'
-        )
+        script = f"start=({start})\nrecipe={recipe}\n" + ASSAY_FUNCTION
         script += "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+        script = script.replace("--steps 5", "--steps 2")
         return self.shell("bash", "-euc", script.replace("mpirun -np 2 assay", str(self.program)))

@@ -1,10 +1,12 @@
 """What the end-to-end tests share. They run the program as a user does, and read what it wrote with
 Python's own JSON, CSV, hash and archive libraries."""
 
+import gc
 import importlib.util
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -16,6 +18,11 @@ BUILD = Path(os.environ.get("ASSAY_BUILD", ROOT / "build"))
 ASSAY = Path(os.environ.get("ASSAY", BUILD / "assay"))
 DATA = ROOT / "tests" / "data"
 SHARED = ROOT.parent / "shared" / "data"
+HAS_PEERS = all(map(importlib.util.find_spec, ("torch", "transformers", "peft")))
+
+# The peers' modules are a million objects that last, and searching those for cycles as they come
+# would be a quarter of the time that they take to import.
+gc.set_threshold(200_000)
 
 # Tests never depend on how fast the machine is, or on any accelerator that it has.
 NO_SPEED_LIMITS = """\
@@ -100,8 +107,14 @@ class AssayTest(unittest.TestCase):
 
     def require_peers(self):
         """Call it before importing any of tests/requirements.txt."""
-        if not all(map(importlib.util.find_spec, ("torch", "transformers", "peft"))):
+        if not HAS_PEERS:
             self.skip_aloud("PyTorch and transformers are not installed; scripts/test gets them")
+
+    def require_peer_tokenizers(self):
+        """The same, in a file that needs no model. transformers then starts without PyTorch, in a
+        fifth of the time."""
+        self.require_peers()
+        sys.modules.setdefault("torch", None)
 
     def require_gpu(self):
         if not Path("/dev/nvidiactl").exists():

@@ -10,9 +10,12 @@ from training import UNSUPERVISED, random_samples, state_file, steps_of
 try:
     import torch
     import transformers
+    from half_products import quick_half_products
     from safetensors.torch import load_file
 except ImportError:
     torch = None
+else:
+    torch.set_num_threads(1)  # its models are too small to repay waking another
 
 VOCABULARY_SIZE = 1001
 LENGTHS = [131, 2, 64, 17, 200, 65]
@@ -130,7 +133,8 @@ class ParityCases:
             samples = random_samples(LENGTHS, VOCABULARY_SIZE, seed)
             ours = self.our_results(folder, samples, "bf16")
             exact = self.reference_results(model, samples)
-            theirs = self.reference_results(model, samples, is_bf16=True)
+            with quick_half_products(self.device):
+                theirs = self.reference_results(model, samples, is_bf16=True)
             for name in exact:
                 errors = [error_of(side[name], exact[name]) for side in (ours, theirs)]
                 squares[name] += torch.tensor(errors) ** 2

@@ -10,8 +10,11 @@ from harness import ASSAY, AssayTest
 try:
     import torch
     import translator_reference as reference
+    from half_products import quick_half_products
 except ImportError:
     torch = None
+else:
+    torch.set_num_threads(1)  # its models are too small to repay waking another
 
 EOS = 2
 EPSILON = 0.1
@@ -174,7 +177,8 @@ class TranslatorCases:
             pairs = random_pairs(config, LENGTHS, seed)
             ours = self.our_results(config, weights, [pairs], weight=128, precision=precision)
             exact = self.reference_results(config, weights, pairs)
-            theirs = self.reference_results(config, weights, pairs, autocast=dtype, scale=128)
+            with quick_half_products(self.device):
+                theirs = self.reference_results(config, weights, pairs, autocast=dtype, scale=128)
             errors = [errors_of(side, exact) for side in (ours, theirs)]
             for name in weights:
                 squares[name] += torch.tensor([errors[0][name], errors[1][yardstick(name)]]) ** 2

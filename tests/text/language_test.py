@@ -115,7 +115,7 @@ FILTERS = "length string list first last trim upper int float abs tojson join it
 class Language(TextTest):
     def assert_render_alike(self, sources, variables=VARIABLES, most_failures=0):
         """Each gives Jinja's text, or fails where Jinja fails."""
-        self.require_peers()
+        self.require_peer_tokenizers()
         from transformers.utils.chat_template_utils import _compile_jinja_template
 
         requests = [{"render": source, "variables": variables} for source in sources]

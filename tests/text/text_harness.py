@@ -1,5 +1,6 @@
 """What the tests of the text layer share: its driver, and the model folders that they run on."""
 
+import functools
 import json
 import os
 import shutil
@@ -56,11 +57,53 @@ LLAMA_TEMPLATE = r"""{{- bos_token }}
 {%- endif %}
 """
 
+LOADED_PEERS = {}
+
 
 def edit_json(path, change):
     contents = json.loads(path.read_text())
     change(contents)
     path.write_text(json.dumps(contents))
+
+
+@functools.cache
+def llama_files():
+    """A tokenizer of Llama 3's design, trained on this project's docs."""
+    from tokenizers import Regex, Tokenizer, decoders, models, processors, trainers
+    from tokenizers.pre_tokenizers import ByteLevel, Sequence, Split
+
+    tokenizer = Tokenizer(models.BPE(ignore_merges=True))
+    tokenizer.pre_tokenizer = Sequence(
+        [
+            Split(Regex(LLAMA_PATTERN), "isolated"),
+            ByteLevel(add_prefix_space=False, use_regex=False),
+        ]
+    )
+    tokenizer.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=2000, initial_alphabet=ByteLevel.alphabet(), show_progress=False
+    )
+    tokenizer.train(sorted(map(str, (ROOT / "docs").glob("*.md"))), trainer)
+
+    # Without its last merges, some tokens can only be reached through ignore_merges.
+    description = json.loads(tokenizer.to_str())
+    del description["model"]["merges"][-300:]
+    tokenizer = Tokenizer.from_str(json.dumps(description))
+    tokenizer.add_special_tokens(LLAMA_TOKENS)
+    bos = LLAMA_TOKENS[0]
+    frame = processors.TemplateProcessing(
+        single=f"{bos} $A", special_tokens=[(bos, tokenizer.token_to_id(bos))]
+    )
+    tokenizer.post_processor = processors.Sequence(
+        [processors.ByteLevel(trim_offsets=False), frame]
+    )
+    config = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "bos_token": bos,
+        "eos_token": "<|eot_id|>",
+        "chat_template": LLAMA_TEMPLATE,
+    }
+    return {"tokenizer.json": tokenizer.to_str(), "tokenizer_config.json": json.dumps(config)}
 
 
 class TextTest(AssayTest):
@@ -92,10 +135,15 @@ class TextTest(AssayTest):
             self.fail(f"{label!r:.200} at {at}: {actual[near]!r} is not {expected[near]!r}")
 
     def peer(self, folder):
-        self.require_peers()
+        """Folders with the same files share one, since Qwen's takes a second to load."""
+        self.require_peer_tokenizers()
         from transformers import AutoTokenizer
 
-        return AutoTokenizer.from_pretrained(folder)
+        paths = [*folder.rglob("*.json"), *folder.rglob("*.txt"), *folder.rglob("*.jinja")]
+        files = frozenset((path.relative_to(folder), path.read_bytes()) for path in paths)
+        if files not in LOADED_PEERS:
+            LOADED_PEERS[files] = AutoTokenizer.from_pretrained(folder)
+        return LOADED_PEERS[files]
 
     def qwen(self, name="qwen3-tokenizer"):
         """Qwen2.5 and Qwen3 share a vocabulary, and differ in their tokenizer_config.json."""
@@ -116,44 +164,8 @@ class TextTest(AssayTest):
         return found.parent
 
     def llama(self):
-        """A tokenizer of Llama 3's design, trained on this project's docs."""
-        self.require_peers()
-        from tokenizers import Regex, Tokenizer, decoders, models, processors, trainers
-        from tokenizers.pre_tokenizers import ByteLevel, Sequence, Split
-
-        tokenizer = Tokenizer(models.BPE(ignore_merges=True))
-        tokenizer.pre_tokenizer = Sequence(
-            [
-                Split(Regex(LLAMA_PATTERN), "isolated"),
-                ByteLevel(add_prefix_space=False, use_regex=False),
-            ]
-        )
-        tokenizer.decoder = decoders.ByteLevel()
-        trainer = trainers.BpeTrainer(
-            vocab_size=2000, initial_alphabet=ByteLevel.alphabet(), show_progress=False
-        )
-        tokenizer.train(sorted(map(str, (ROOT / "docs").glob("*.md"))), trainer)
-
-        # Without its last merges, some tokens can only be reached through ignore_merges.
-        description = json.loads(tokenizer.to_str())
-        del description["model"]["merges"][-300:]
-        tokenizer = Tokenizer.from_str(json.dumps(description))
-        tokenizer.add_special_tokens(LLAMA_TOKENS)
-        bos = LLAMA_TOKENS[0]
-        frame = processors.TemplateProcessing(
-            single=f"{bos} $A", special_tokens=[(bos, tokenizer.token_to_id(bos))]
-        )
-        tokenizer.post_processor = processors.Sequence(
-            [processors.ByteLevel(trim_offsets=False), frame]
-        )
-        config = {
-            "tokenizer_class": "PreTrainedTokenizerFast",
-            "bos_token": bos,
-            "eos_token": "<|eot_id|>",
-            "chat_template": LLAMA_TEMPLATE,
-        }
-        files = {"tokenizer.json": tokenizer.to_str(), "tokenizer_config.json": json.dumps(config)}
-        return write_files(self.folder / "llama", files)
+        self.require_peer_tokenizers()
+        return write_files(self.folder / "llama", llama_files())
 
     def taubench(self):
         lines = self.shared("finetuning/chat/taubench_airline.messages.jsonl").read_bytes()

@@ -5,6 +5,7 @@ import random
 import shutil
 import unicodedata
 import unittest
+from copy import deepcopy
 
 from text_harness import TextTest, edit_json
 
@@ -237,7 +238,7 @@ class Folders(TextTest):
 
     def test_a_copy_avoids_the_forms_that_only_transformers_5_reads(self):
         saved, copy = self.folder / "saved", self.folder / "copy"
-        peer = self.peer(self.llama())
+        peer = deepcopy(self.peer(self.llama()))
         peer.add_special_tokens({"extra_special_tokens": ["<|extra|>"]})
         peer.save_pretrained(saved)
         self.ask(saved, [{"copy_to": str(copy)}])
