@@ -58,6 +58,24 @@ bool yaml_is_null(json_object *node)
     return origin != NULL && origin->is_null;
 }
 
+void yaml_drop_nulls(json_object *node)
+{
+    struct strings keys = {0};
+    JSON_FOR_EACH (member, node) {
+        if (yaml_is_null(json_member_value(member))) {
+            strings_add(&keys, json_member_key(member));
+        }
+        yaml_drop_nulls(json_member_value(member));
+    }
+    for (size_t index = 0; index < keys.count; index++) {
+        json_object_object_del(node, keys.items[index]);
+    }
+    strings_destroy(&keys);
+    for (size_t index = 0; index < json_length(node); index++) {
+        yaml_drop_nulls(json_at(node, index));
+    }
+}
+
 static bool spells_null(const yaml_event_t *scalar)
 {
     static const char *const spellings[] = {"null", "Null", "NULL", "~", NULL};

@@ -21,5 +21,8 @@ enum status yaml_read_file(const char *path, json_object **mapping, struct error
  */
 bool yaml_is_null(json_object *node);
 
+/* Removes every key below `node` that has such a value. */
+void yaml_drop_nulls(json_object *node);
+
 /* Puts "NAME:LINE" of `node` in front of the error, and returns STATUS_BAD_INPUT. */
 enum status yaml_locate(const char *name, json_object *node, struct error *error);

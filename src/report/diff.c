@@ -23,6 +23,7 @@ static enum status open_reference(const char *path, struct record *result, struc
     json_object *spec = NULL;
     TRY(yaml_read_file(path, &spec, error));
     json_object *mapping = json_get(pool_take_json(&result->pool, spec), "environment");
+    yaml_drop_nulls(mapping);
     if (json_first_member(mapping) == NULL) {
         return FAIL(error, STATUS_BAD_INPUT,
                     "%s describes no environment: add 'environment:' with items such as 'gpus: 8'",

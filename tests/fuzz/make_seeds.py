@@ -167,6 +167,12 @@ def trace_seeds():
     yield from read(
         DATA / "format_1_paired", "[sw]*.jsonl", "mixed/*.csv", "mixed/*.jsonl"
     ).values()
+    # Numbers are read by whole words only in long lists, and dates only after a minute's first row.
+    lists = [list(range(first, first + 24)) for first in (0, 99990, 10**8 - 9, 10**19 - 9)]
+    row = {"timestamp": 1234, "input_length": 384, "output_length": 7}
+    yield "".join(json.dumps(row | {"hash_ids": ids}) + "\r\n" for ids in lists).encode()
+    rows = [f"2023-11-16 18:17:{second}.9799600,4808,{second}\r\n" for second in range(52, 60)]
+    yield "".join(["TIMESTAMP,ContextTokens,GeneratedTokens\r\n", *rows]).encode()
 
 
 def fairseq_seeds():

@@ -145,7 +145,7 @@ class References(DiffTest):
         self.assertEqual(self.items(run, "different"), {"rails": ("8", "4")})
 
     def test_silence_about_the_rails_is_incomplete(self):
-        for line in "", "  rails: unknown\n":
+        for line in "", "  rails: unknown\n", "  rails: null\n":
             run = self.diff(REFERENCE.replace("  rails: 8\n", line), record(), status=3)
             self.assertEqual(run.gate("environment.rails")["verdict"], "incomplete")
 

@@ -63,25 +63,6 @@ static enum status locate(const struct reader *reader, json_object *node)
 #define REFUSE(reader, node, ...)                                                                  \
     (error_format((reader)->error, __VA_ARGS__), locate((reader), (node)), STATUS_BAD_INPUT)
 
-/* A key that is null is as good as absent. */
-static void drop_nulls(json_object *node)
-{
-    struct strings keys = {0};
-    JSON_FOR_EACH (member, node) {
-        if (yaml_is_null(json_member_value(member))) {
-            strings_add(&keys, json_member_key(member));
-        }
-        drop_nulls(json_member_value(member));
-    }
-    for (size_t index = 0; index < keys.count; index++) {
-        json_object_object_del(node, keys.items[index]);
-    }
-    strings_destroy(&keys);
-    for (size_t index = 0; index < json_length(node); index++) {
-        drop_nulls(json_at(node, index));
-    }
-}
-
 /* A list, as a flag takes it: joined by commas. NULL for what is neither that nor a plain value. */
 static const char *flatten(struct pool *pool, json_object *value)
 {
@@ -309,7 +290,7 @@ enum status agenda_read(const char *path, command_lookup *lookup, struct agenda 
     struct reader reader = {path, lookup, NULL, agenda, error};
     TRY(yaml_read_file(path, &reader.root, error));
     pool_take_json(&agenda->pool, reader.root);
-    drop_nulls(reader.root);
+    yaml_drop_nulls(reader.root);
     agenda->home = path_parent(path);
     TRY(check_keys(&reader, reader.root, campaign_keys));
     TRY(read_text(&reader, reader.root, "trace", true, &agenda->trace));
