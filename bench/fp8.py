@@ -21,10 +21,15 @@ from ceilings import HERE, output_of
 MOST_DIFFERENCE = 0.01
 HELD_OUT_EVERY = 25
 PIECE_CHARACTERS = 3000
-RECIPE = (
-    "--steps 300 --max-length 1024 --batch-tokens 16384 --lr 5e-4 --schedule cosine "
-    "--warmup-steps 60 --beta2 0.95 --no-save --json"
-)
+RECIPE = """\
+steps: 300
+max-length: 1024
+batch-tokens: 16384
+lr: 0.0005
+schedule: cosine
+warmup-steps: 60
+beta2: 0.95
+"""
 
 
 def write_text(source: Path, pattern: str, folder: Path) -> list[str]:
@@ -68,7 +73,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         data = write_text(arguments.text, arguments.pattern, folder)
-        command = [arguments.assay, "sft", *RECIPE.split(), *data, *flags]
+        recipe = folder / "recipe.yaml"
+        recipe.write_text(RECIPE)
+        command = [arguments.assay, "sft", "--config", str(recipe), *data, *flags]
+        command += ["--no-save", "--json"]
         reference, loss = (train(command, precision, folder) for precision in ("bf16", "fp8"))
     difference = loss / reference - 1
     print(f"FP8's differs by {difference:+.2%}; the limit is {MOST_DIFFERENCE:.0%}")

@@ -74,7 +74,6 @@ enum status linear_fp8_input_gradient(const struct linear *linear, const struct 
     struct matmul_shape shape =
         shape_of(pass, pass->row_count, linear->input_width, linear->output_width);
     shape.left_is_e5m2 = true;
-    shape.promotes_sums = true;
     struct matmul_args args = {.left = fp8->output_gradient.by_rows,
                                .left_scale = fp8->output_gradient.scale,
                                .right = fp8->weight.by_columns,
@@ -83,6 +82,8 @@ enum status linear_fp8_input_gradient(const struct linear *linear, const struct 
     return compute_run_product(pass->compute, shape, args, error);
 }
 
+/* Only this product promotes its sums. They run over all the pass's tokens, whose terms often agree
+ * in sign: left in the tensor cores, those of 16,384 tokens came out 1% short. */
 enum status linear_fp8_weight_gradient(const struct linear *linear, const struct linear_pass *pass,
                                        const void *input, struct error *error)
 {

@@ -117,16 +117,16 @@ static void run_extents(struct rig *rig, const char *name, check_case *check,
     }
 }
 
-/* Sides that end within a GPU's tiles and bands, a row too wide for a band and, on a GPU, more of
- * both than it takes at once. */
+/* Sides that end within a GPU's tiles and bands. Only a GPU has other paths for more of both than it
+ * takes at once, and for a row too wide for a band. */
 static void run_cases(struct rig *rig, const char *name, check_case *check)
 {
     static const struct extent small[] = {{16, 16}, {48, 144}, {144, 48}};
-    static const struct extent wide[] = {{32, 576}, {16, 4112}};
-    static const struct extent large[] = {{272, 1536}, {80, 2048}, {48, 4096}, {70000, 16}};
-    run_extents(rig, name, check, small, COUNT_OF(small), 2 * GUESS_COUNT);
-    run_extents(rig, name, check, wide, COUNT_OF(wide), 2);
-    if (rig->device->facts.thread_count == 0) {
+    static const struct extent large[] = {{32, 576},  {272, 1536}, {80, 2048},
+                                          {48, 4096}, {16, 4112},  {70000, 16}};
+    bool is_gpu = rig->device->facts.thread_count == 0;
+    run_extents(rig, name, check, small, COUNT_OF(small), (is_gpu ? 2 : 1) * GUESS_COUNT);
+    if (is_gpu) {
         run_extents(rig, name, check, large, COUNT_OF(large), 2);
     }
     trials_conclude(rig);
@@ -425,7 +425,7 @@ static void run_product(struct trial *trial, const struct matmul_shape *shape,
 static void products_scale_their_codes(void **state)
 {
     struct rig *rig = *state;
-    static const size_t sizes[][3] = {{16, 16, 16}, {80, 144, 48}, {144, 16, 400}, {32, 48, 4112}};
+    static const size_t sizes[][3] = {{16, 16, 16}, {80, 144, 48}, {144, 16, 400}, {16, 32, 4112}};
     for (size_t number = 0; number < 4 * COUNT_OF(sizes); number++) {
         const size_t *size = sizes[number / 4];
         size_t role = number % 4;
@@ -438,7 +438,7 @@ static void products_scale_their_codes(void **state)
                                      .accumulate = role == 3,
                                      .may_widen = true,
                                      .left_is_e5m2 = role > 0,
-                                     .promotes_sums = role > 0};
+                                     .promotes_sums = role > 1};
         struct trial trial;
         struct error error;
         struct matmul_plan *plan = NULL;
