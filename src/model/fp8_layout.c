@@ -204,6 +204,19 @@ void fp8_lay_out(struct activations *activations, const struct decoder *decoder,
     }
 }
 
+enum status fp8_prepare(const struct decoder *decoder, struct compute *compute, struct error *error)
+{
+    size_t count = compute->precision == PRECISION_FP8 ? decoder->config->layer_count : 0;
+    for (size_t number = 0; number < count * ROLE_COUNT; number++) {
+        const struct linear_fp8 *fp8 =
+            &layer_of(&decoder->blocks[number / ROLE_COUNT], number % ROLE_COUNT)->fp8;
+        TRY(compute_clear(compute, fp8->weight.scale, sizeof(float), error));
+        TRY(compute_clear(compute, fp8->input.scale, sizeof(float), error));
+        TRY(compute_clear(compute, fp8->output_gradient.scale, sizeof(float), error));
+    }
+    return STATUS_OK;
+}
+
 enum status fp8_check(const struct decoder_config *config, const struct compute *compute,
                       struct error *error)
 {

@@ -11,6 +11,11 @@
 void fp8_lay_out(struct activations *activations, const struct decoder *decoder,
                  const struct compute *compute, struct arena *arena);
 
+/* Clears the scales, of which any value would do, so that no kernel reads memory that was never
+ * written. It does nothing in another precision. */
+enum status fp8_prepare(const struct decoder *decoder, struct compute *compute,
+                        struct error *error);
+
 /* Whether the device has FP8 products, and they take the widths of a rank's part of this model. */
 enum status fp8_check(const struct decoder_config *config, const struct compute *compute,
                       struct error *error);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "model/fp8_layout.h"
 #include "train/passes.h"
 #include "train/share.h"
 
@@ -163,6 +164,7 @@ enum status language_allocate(struct language *language, const struct language_p
         language->workload.parameters = &language->projection->projector.parameters;
         TRY(projection_prepare(language->projection, compute, error));
     }
+    TRY(fp8_prepare(&language->decoder, compute, error));
     TRY(batch_open(&language->batch, compute, error));
     return activations_prepare(&language->activations, &language->decoder, compute, error);
 }

@@ -96,10 +96,7 @@ class Runs(AssayTest):
         rows = self.bench(
             *names, "--trial", "--rounds", "2", "--parallel-text", text, text, status=3
         )
-        lacking = rows.pop("qwen2.5-1.5b-fp8")
-        self.assertEqual(lacking["verdict"], "not run")
-        self.assertIn("fp8", lacking["reason"])
-        self.assertEqual(len(rows), 5)
+        self.assertEqual(len(rows), 6)
         for row in rows.values():
             self.assertEqual((row["verdict"], len(row["ratios"])), ("not judged", 2), row)
             self.assertGreater(row["ratio"], 0)

@@ -117,8 +117,8 @@ static void run_extents(struct rig *rig, const char *name, check_case *check,
     }
 }
 
-/* Sides that end within a GPU's tiles and bands. Only a GPU has other paths for more of both than it
- * takes at once, and for a row too wide for a band. */
+/* Sides that end within a GPU's tiles and bands. Only a GPU has other paths for more of both than
+ * it takes at once, and for a row too wide for a band. */
 static void run_cases(struct rig *rig, const char *name, check_case *check)
 {
     static const struct extent small[] = {{16, 16}, {48, 144}, {144, 48}};
