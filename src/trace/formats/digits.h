@@ -8,6 +8,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#endif
+
 #define EACH_BYTE UINT64_C(0x0101010101010101)
 
 enum {
@@ -66,6 +70,26 @@ static inline uint32_t merge_four_digits(uint32_t word)
 {
     word = word * (10 << 8 | 1) >> 8 & 0x00ff00ff;
     return word * (100 << 16 | 1) >> 16;
+}
+
+/* Whether the next sixteen bytes are all digits. If so, it gives their value. */
+static inline bool take_sixteen_digits(const char *at, uint64_t *value)
+{
+#if defined(__x86_64__)
+    /* merge_digits on both words at once, with what every such processor has. */
+    __m128i digits = _mm_xor_si128(_mm_loadu_si128((const __m128i *)at), _mm_set1_epi8('0'));
+    __m128i pairs = _mm_srli_epi16(_mm_mullo_epi16(digits, _mm_set1_epi16(10 << 8 | 1)), 8);
+    __m128i fours = _mm_madd_epi16(pairs, _mm_set1_epi32(1 << 16 | 100));
+    __m128i eights = _mm_madd_epi16(_mm_packs_epi32(fours, fours), _mm_set1_epi32(1 << 16 | 10000));
+    uint64_t both = (uint64_t)_mm_cvtsi128_si64(eights);
+    *value = (both & UINT32_MAX) * power_of_ten(WORD_BYTES) + (both >> 32);
+    return _mm_movemask_epi8(_mm_adds_epu8(digits, _mm_set1_epi8(0x80 - 10))) == 0;
+#else
+    uint64_t first = load_digits(at);
+    uint64_t second = load_digits(at + WORD_BYTES);
+    *value = merge_digits(first) * power_of_ten(WORD_BYTES) + merge_digits(second);
+    return (mark_others(first) | mark_others(second)) == 0;
+#endif
 }
 
 /* Returns how many of the next eight bytes are digits before any other, and gives their value. */

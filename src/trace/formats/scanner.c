@@ -186,16 +186,13 @@ __attribute__((noinline)) static size_t take_long(const char **start, size_t gap
     const char *at = *start + gap;
     size_t count = 0;
     for (; count < most && at[-1] == (gap > 0 ? ' ' : ',') && *at != '0'; count++) {
-        uint64_t first = load_digits(at);
-        uint64_t second = load_digits(at + WORD_BYTES);
+        uint64_t value = 0;
         uint32_t last = (uint32_t)load_digits(at + known);
         uint64_t beyond = UINT64_C(1) << CHAR_BIT * sizeof last;
         size_t rest = (size_t)__builtin_ctzll((uint32_t)mark_others(last) | beyond) / CHAR_BIT;
-        if ((mark_others(first) | mark_others(second)) != 0 || rest == 0 ||
-            at[known + rest] != ',') {
+        if (!take_sixteen_digits(at, &value) || rest == 0 || at[known + rest] != ',') {
             break;
         }
-        uint64_t value = merge_digits(first) * power_of_ten(WORD_BYTES) + merge_digits(second);
         uint64_t low = merge_four_digits(last << CHAR_BIT * (sizeof last - rest));
         if (__builtin_mul_overflow(value, power_of_ten(rest), &value) ||
             __builtin_add_overflow(value, low, &items[count])) {
