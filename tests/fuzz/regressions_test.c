@@ -57,12 +57,24 @@ TEST(slices_that_overlap_do_not_make_up_for_a_gap)
     assert_refused(restore_rows((const char *[]){"0", "1", "1:0"}, &error), "state twice");
 }
 
+/* Python's Decimal prints the exact value of a float so. */
+TEST(a_time_in_a_trace_may_have_any_number_of_digits)
+{
+    struct error error;
+    assert_ok(
+        try(fuzz_trace,
+            "{\"timestamp\": 0.00100000000000000002081668171172168513294309377670288085937500, "
+            "\"input_length\": 20, \"output_length\": 3}\n",
+            &error));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_nccl_table_may_have_fewer_columns_than_its_rows),
         cmocka_unit_test(a_result_opens_though_its_journal_had_a_key_that_is_not_utf8),
         cmocka_unit_test(slices_that_overlap_do_not_make_up_for_a_gap),
+        cmocka_unit_test(a_time_in_a_trace_may_have_any_number_of_digits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

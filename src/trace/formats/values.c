@@ -1,13 +1,15 @@
 #include "trace/formats/values.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/number.h"
 #include "device/random.h"
 #include "trace/large_memory.h"
 
 enum {
-    LONGEST_NUMBER = 63,
+    LONGEST_USUAL_NUMBER = 63,
     MINUTE_S = 60,
     HOUR_S = 3600,
     DAY_S = 86400,
@@ -30,13 +32,15 @@ void hash_list_add(struct hash_list *ids, uint64_t id)
 /* Kept apart, so that the usual case sets up no frame for it. */
 __attribute__((noinline)) static bool parse_any_number(struct snippet text, double *value)
 {
-    char copy[LONGEST_NUMBER + 1];
-    if (text.length > LONGEST_NUMBER) {
-        return false;
-    }
+    char usual[LONGEST_USUAL_NUMBER + 1];
+    char *copy = text.length < sizeof usual ? usual : memory_allocate(text.length + 1, 1);
     memcpy(copy, text.start, text.length);
     copy[text.length] = '\0';
-    return number_parse(copy, value);
+    bool is_number = number_parse(copy, value);
+    if (copy != usual) {
+        free(copy);
+    }
+    return is_number;
 }
 
 /* Returns the length of the decimal that the text starts with, or 0 if it has none or a long one. A
