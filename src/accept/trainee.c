@@ -92,6 +92,7 @@ enum status trainee_train(struct trainee *trainee, struct station *station, size
                              error));
         outcome->loss = trainee->work.loss;
     }
+    TRY(compute_wait(workload->compute, error));
     trainee->step_s = (clock_now_s() - started_s) / (double)trainee->step_count;
     return STATUS_OK;
 }

@@ -54,6 +54,7 @@ enum status compute_open(struct compute *compute, struct device *device, enum pr
     }
     TRY(device->runtime.stream_create(device, &compute->stream, error));
     compute->stream->owner = compute;
+    TRY(device->runtime.event_create(device, &compute->mark, error));
     return device->runtime.allocate(device, MEMORY_HOST, STAGING_LENGTH * sizeof(float),
                                     &compute->host_staging, error);
 }
@@ -75,6 +76,9 @@ void compute_close(struct compute *compute)
     forget_plans(compute);
     if (compute->host_staging != NULL) {
         compute->device->runtime.release(compute->device, MEMORY_HOST, compute->host_staging);
+    }
+    if (compute->mark != NULL) {
+        compute->device->runtime.event_destroy(compute->mark);
     }
     if (compute->stream != NULL) {
         compute->device->runtime.stream_destroy(compute->stream);
@@ -231,6 +235,17 @@ enum status compute_clear(struct compute *compute, void *target, size_t size_byt
 enum status compute_wait(struct compute *compute, struct error *error)
 {
     return compute->device->runtime.synchronize(compute->stream, error);
+}
+
+enum status compute_mark(struct compute *compute, struct error *error)
+{
+    return compute->device->runtime.event_record(compute->stream, compute->mark, error);
+}
+
+enum status compute_wait_for_mark(struct compute *compute, struct error *error)
+{
+    double no_time_s = 0;
+    return compute->device->runtime.event_elapsed(compute->mark, compute->mark, &no_time_s, error);
 }
 
 void *compute_element(const struct compute *compute, const void *buffer, size_t index)

@@ -14,6 +14,7 @@
 struct compute {
     struct device *device;
     struct stream *stream;
+    struct event *mark;
     const struct tensor_ops *tensor;
     const struct layer_ops *layer;
     const struct sublayer_ops *sublayer; /* may be NULL */
@@ -88,6 +89,10 @@ enum status compute_feed(struct compute *compute, void *target, const void *sour
                          size_t size_bytes, struct error *error);
 
 enum status compute_wait(struct compute *compute, struct error *error);
+
+/* The second waits for what was enqueued before the first, and the device goes on with the rest. */
+enum status compute_mark(struct compute *compute, struct error *error);
+enum status compute_wait_for_mark(struct compute *compute, struct error *error);
 
 /* The element at `index` of a buffer in the model's type. */
 void *compute_element(const struct compute *compute, const void *buffer, size_t index);

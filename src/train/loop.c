@@ -112,6 +112,19 @@ static enum status settle(struct loop *loop, enum status status, struct error *e
     return loop->ending == LOOP_STOPPED ? compute_wait(loop->workload->compute, error) : status;
 }
 
+/* A step leaves its update running while the host prepares the next, so that one's time starts
+ * where its own ended, and holds one update like any other's. Whatever else comes between the two
+ * calls this first, which keeps the update's time for the next step, and its own out of it. */
+static enum status finish_update(struct loop *loop, struct error *error)
+{
+    if (!isnan(loop->updating_since_s)) {
+        TRY(compute_wait(loop->workload->compute, error));
+        loop->update_s = clock_now_s() - loop->updating_since_s;
+        loop->updating_since_s = NAN;
+    }
+    return STATUS_OK;
+}
+
 /* The counter is slow to read, so it is read only round what does not count. */
 static void pause_meter(struct loop *loop)
 {
@@ -132,6 +145,7 @@ static void resume_meter(struct loop *loop)
 enum status loop_evaluate(struct loop *loop, struct error *error)
 {
     struct evaluation evaluation = {.step = loop->state.step};
+    TRY(finish_update(loop, error));
     pause_meter(loop);
     loop->is_evaluating = true;
     enum status status =
@@ -181,6 +195,7 @@ enum status loop_check_weights(struct loop *loop, struct error *error)
 {
     const struct workload *workload = loop->workload;
     double norm = 0;
+    TRY(finish_update(loop, error));
     if (loop->ending != LOOP_DIVERGED && loop->state.step > loop->saved_step) {
         TRY(optimizer_weight_norm(loop->optimizer, workload->compute, workload->parameters, &norm,
                                   error));
@@ -193,6 +208,7 @@ enum status loop_check_weights(struct loop *loop, struct error *error)
 
 enum status loop_save(struct loop *loop, struct error *error)
 {
+    TRY(finish_update(loop, error));
     pause_meter(loop);
     TRY(loop_check_weights(loop, error));
     if (loop->ending == LOOP_DIVERGED) {
@@ -218,6 +234,35 @@ static enum status save(struct loop *loop, struct error *error)
 static bool is_steady(const struct loop *loop, uint64_t step)
 {
     return step >= loop->first_steady_step && !profile_covers(&loop->profile, step);
+}
+
+struct step_clock {
+    double started_s;
+    bool stands_alone; /* it is timed with its own update, and not with the one before */
+};
+
+/* Ranks have business between steps, and a profile is of one step's work. */
+static struct step_clock start_step_clock(struct loop *loop, uint64_t step)
+{
+    double since_s = loop->updating_since_s;
+    bool is_first = isnan(loop->update_s);
+    loop->updating_since_s = NAN;
+    if (is_first || loop->workload->compute->mesh != NULL || profile_covers(&loop->profile, step)) {
+        return (struct step_clock){clock_now_s(), true};
+    }
+    return (struct step_clock){isnan(since_s) ? clock_now_s() - loop->update_s : since_s, false};
+}
+
+static enum status stop_step_clock(struct loop *loop, struct step_clock clock, double *duration_s,
+                                   struct error *error)
+{
+    loop->updating_since_s = clock_now_s();
+    *duration_s = loop->updating_since_s - clock.started_s;
+    if (clock.stands_alone) {
+        TRY(finish_update(loop, error));
+        *duration_s += loop->update_s;
+    }
+    return STATUS_OK;
 }
 
 static void count_steady(struct steady_state *steady, const struct step_metrics *step)
@@ -266,7 +311,7 @@ static enum status take_step(struct loop *loop, struct error *error)
     }
     TRY(profile_begin_step(&loop->profile, step.step, error));
     TRY(mesh_meter_traffic(workload->compute->mesh, workload->compute->stream, error));
-    double started_s = clock_now_s();
+    struct step_clock clock = start_step_clock(loop, step.step);
     enum status status = loop_heed_signal(loop, error);
     if (status == STATUS_OK) {
         status = workload->differentiate(workload, &cursor, hooks_of(loop), &step.work, error);
@@ -280,7 +325,7 @@ static enum status take_step(struct loop *loop, struct error *error)
         TRY(optimizer_update(loop->optimizer, workload->compute, workload->parameters, step.step,
                              step.learning_rate, &step.gradient_norm, error));
     }
-    step.duration_s = clock_now_s() - started_s;
+    TRY(stop_step_clock(loop, clock, &step.duration_s, error));
     TRY(profile_end_step(&loop->profile, step.duration_s, step.work.flops, error));
     TRY(conclude_step(loop, &step, cursor, error));
     if (step.step % STEPS_BETWEEN_COMPARISONS == 0) {
@@ -354,6 +399,8 @@ enum status loop_run(struct loop *loop, struct error *error)
     loop->saved_step = loop->state.step;
     loop->saved_s = clock_now_s();
     loop->energy_mark_j = NAN;
+    loop->updating_since_s = NAN;
+    loop->update_s = NAN;
     TRY(metrics_open(&loop->metrics, loop->folder, loop->state.step, loop->workload->compute->mesh,
                      error));
     if (loop->saves && loop->metrics.writes) {

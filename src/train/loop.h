@@ -71,6 +71,8 @@ struct loop {
     double saved_s;
     double energy_mark_j; /* NaN while the meter is paused */
     bool is_evaluating;
+    double updating_since_s; /* the end of a step that left its update running; else NaN */
+    double update_s;         /* how long the last that was waited for went on; NaN before any */
 };
 
 /* A failure is the device's or the disk's; how the training went is in `ending`. */

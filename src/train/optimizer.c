@@ -86,16 +86,6 @@ static enum status stage_step(struct optimizer *optimizer, struct compute *compu
     return is_alone ? compute->optimizer->sum_squares(compute->stream, &args, error) : STATUS_OK;
 }
 
-static enum status read_norm(struct optimizer *optimizer, struct compute *compute, double *norm,
-                             struct error *error)
-{
-    double *squared = compute->host_staging;
-    TRY(compute_copy(compute, squared, &optimizer->step->squared_norm, sizeof *squared, error));
-    TRY(compute_wait(compute, error));
-    *norm = sqrt(*squared);
-    return STATUS_OK;
-}
-
 static struct adamw_args arguments_for(const struct optimizer *optimizer,
                                        const struct compute *compute,
                                        const struct parameter *parameter)
@@ -167,9 +157,12 @@ enum status optimizer_update(struct optimizer *optimizer, struct compute *comput
         .gradient_scale = (float)(1 / gain),
     };
     TRY(stage_step(optimizer, compute, parameters, factors, error));
+    double *squared = compute->host_staging;
+    TRY(compute_copy(compute, squared, &optimizer->step->squared_norm, sizeof *squared, error));
+    TRY(compute_mark(compute, error));
     TRY(update_all(optimizer, compute, parameters, error));
-    TRY(read_norm(optimizer, compute, norm, error));
-    *norm /= gain;
+    TRY(compute_wait_for_mark(compute, error));
+    *norm = sqrt(*squared) / gain;
     return STATUS_OK;
 }
 

@@ -46,8 +46,8 @@ void optimizer_lay_out(struct optimizer *optimizer, struct arena *arena);
 
 /* Every rank calls the next two, and gets the same norm, of the whole model. */
 
-/* Waits for the update, and gives the gradient's norm before clipping. If that is not finite,
- * nothing has changed on any rank. */
+/* Waits for the gradient's norm before clipping, and leaves the update running, so that the host
+ * can prepare the next step meanwhile. If the norm is not finite, nothing changes on any rank. */
 enum status optimizer_update(struct optimizer *optimizer, struct compute *compute,
                              const struct parameters *parameters, uint64_t step,
                              double learning_rate, double *norm, struct error *error);
