@@ -10,11 +10,6 @@
 
 #include "base/memory.h"
 
-struct captured_step {
-    size_t row_count;
-    struct graph *graph;
-};
-
 /* The context of the attention step. */
 struct step {
     struct runner *runner;
@@ -122,13 +117,10 @@ void runner_close(struct runner *runner)
         struct error unheard;
         compute_wait(runner->compute, &unheard);
     }
-    for (size_t index = 0; index < runner->captured_count; index++) {
-        device->runtime.graph_destroy(runner->captured[index].graph);
-    }
+    replays_destroy(&runner->replays, device);
     for (size_t index = 0; index < SCHEDULER_MOST_PLANS; index++) {
         close_flight(device, &runner->flights[index]);
     }
-    free(runner->captured);
     free(runner->caches);
     activations_destroy(&runner->activations);
 }
@@ -257,38 +249,19 @@ static enum status enqueue(const struct step *step, struct error *error)
     return draw(step, last_tokens.target, error);
 }
 
-static enum status capture(const struct step *step, struct error *error)
+static enum status enqueue_step(const void *step, struct error *error)
 {
-    struct runner *runner = step->runner;
-    const struct runtime_ops *runtime = &runner->compute->device->runtime;
-    struct captured_step captured = {.row_count = step->shape.token_count};
-    struct error unheard;
-    TRY(runtime->graph_begin(runner->compute->stream, error));
-    enum status status = enqueue(step, error);
-    enum status ending = runtime->graph_end(runner->compute->stream, &captured.graph,
-                                            status == STATUS_OK ? error : &unheard);
-    if (ending == STATUS_OK) {
-        APPEND(runner->captured, runner->captured_count, captured);
-    }
-    return status != STATUS_OK ? status : ending;
+    return enqueue(step, error);
 }
 
 static enum status enqueue_or_replay(const struct step *step, struct error *error)
 {
-    const struct runner *runner = step->runner;
-    const struct runtime_ops *runtime = &runner->compute->device->runtime;
-    if (!runner->settings.uses_graphs || runtime->graph_begin == NULL || !step->shape.is_decoding ||
-        step->embedded_count > 0) {
+    struct runner *runner = step->runner;
+    if (!runner->settings.uses_graphs || !step->shape.is_decoding || step->embedded_count > 0) {
         return enqueue(step, error);
     }
-    for (size_t index = 0; index < runner->captured_count; index++) {
-        const struct captured_step *captured = &runner->captured[index];
-        if (captured->row_count == step->shape.token_count) {
-            return runtime->graph_launch(runner->compute->stream, captured->graph, error);
-        }
-    }
-    TRY(enqueue(step, error));
-    return capture(step, error);
+    struct replay_key key = {{step->shape.token_count}};
+    return replays_run(&runner->replays, runner->compute->stream, key, enqueue_step, step, error);
 }
 
 static struct flight *flight_of(struct runner *runner, uint64_t step_number)

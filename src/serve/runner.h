@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model/activations.h"
+#include "model/replay.h"
 #include "sched/scheduler.h"
 #include "serve/engine.h"
 #include "serve/step_tables.h"
@@ -49,8 +50,7 @@ struct runner {
     uint64_t finished_count;
     double busy_s;
 
-    struct captured_step *captured;
-    size_t captured_count;
+    struct replays replays;
 };
 
 /* For timing steps on an engine that is open and idle. They spoil its prefix cache. */
