@@ -40,6 +40,8 @@ struct attention_forward_args {
     const int32_t *key_offsets; /* NULL for self attention */
 
     struct dropout dropout; /* of the probabilities, after the softmax */
+
+    size_t longest; /* no sequence of either side is longer; 0 if that is not known */
 };
 
 /* The index for dropout of a probability. `token` is the query's place in the whole run, and

@@ -61,6 +61,11 @@ static void lay_out_sequences(struct attention_case *test)
     const struct batch *key_batch = test->setting->key_batch;
     size_t count = sum_lengths(batch, test->offsets);
     assert_int_equal(sum_lengths(key_batch != NULL ? key_batch : batch, test->key_offsets), count);
+    for (size_t index = 0; test->setting->tells_longest && index < 2 * count; index++) {
+        const size_t *start = (index % 2 == 0 ? test->offsets : test->key_offsets) + index / 2;
+        size_t length = start[1] - start[0];
+        test->args.longest = length > test->args.longest ? length : test->args.longest;
+    }
     test->args.sequence_count = count;
     test->args.token_count = test->offsets[count];
     test->args.offsets = store_offsets(&test->trial, "offsets", test->offsets, count);
@@ -153,11 +158,12 @@ static bool case_begin(struct attention_case *test, struct rig *rig, enum pass p
     struct error error;
     if (!trial_begin(
             &test->trial, rig,
-            "attention %s %s, %zu/%zu heads of %zu, %s, %s, dropout %g, fused %d, spoiler %d",
+            "attention %s %s, %zu/%zu heads of %zu, %s, %s, dropout %g, fused %d, spoiler %d%s",
             pass == PASS_FORWARD ? "forward" : "backward", type_name(shape->type),
             shape->query_heads, shape->key_heads, size, setting->batch->name,
             setting->key_batch != NULL ? setting->key_batch->name : sight, setting->dropout,
-            setting->is_fused, setting->spoiler) ||
+            setting->is_fused, setting->spoiler,
+            setting->tells_longest ? ", told the longest" : "") ||
         !trial_is_offered(&test->trial, rig->backend->attention->check(rig->device, shape, &error),
                           size == 32 || size == 64 || size == 128, &error)) {
         return false;

@@ -49,6 +49,7 @@ struct attention_setting {
     bool is_fused; /* keys and values lie in one matrix, and queries too if they are as many */
     bool lacks_query_sums;
     enum spoiler spoiler;
+    bool tells_longest;
 };
 
 void check_attention(struct rig *rig, enum pass pass, const struct attention_setting *setting);

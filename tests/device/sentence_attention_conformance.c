@@ -40,6 +40,13 @@ static const struct batch spoiled = {"lengths 7 40 3", {7, 40, 3, END}, 1, SCORE
 static const struct batch spoiled_sources = {"keys 9 20 5", {9, 20, 5, END}, 1, SCORES_PLAIN};
 static const struct batch lone_source = {"keys 9 1 5", {9, 1, 5, END}, 1, SCORES_PLAIN};
 
+static const struct batch short_gaps = {
+    "lengths 0 5 18 0 0 3 32", {0, 5, 18, 0, 0, 3, 32, END}, 1, SCORES_PLAIN};
+static const struct batch short_key_gaps = {
+    "keys 9 0 0 20 0 4 17", {9, 0, 0, 20, 0, 4, 17, END}, 1, SCORES_PLAIN};
+static const struct batch short_negative = {
+    "negative scores, lengths 3 21", {3, 21, END}, 1, SCORES_NEGATIVE};
+
 static const struct scenario {
     const struct batch *batch;
     const struct batch *key_batch;
@@ -56,6 +63,7 @@ static const struct scenario {
     {&paragraphs, NULL, 1, 1, true, 0.3F},
     {&large, NULL, 1, 1, true, 0},
     {&negative, NULL, 1, 1, true, 0},
+    {&short_negative, NULL, 1, 1, true, 0},
     {&faint, NULL, 2, 2, true, 0},
     /* A decoder's, to itself. */
     {&sentences, NULL, 2, 2, false, 0},
@@ -63,6 +71,8 @@ static const struct scenario {
     {&paragraphs, NULL, 1, 1, false, 0},
     {&paragraphs, NULL, 1, 1, false, 0.1F},
     {&large, NULL, 1, 1, false, 0.1F},
+    {&short_gaps, NULL, 2, 2, false, 0.3F},
+    {&rising, NULL, 1, 1, false, 0},
     /* To the source, or to a cache. */
     {&sentences, &sources, 2, 2, true, 0},
     {&sentences, &sources, 4, 2, true, 0.3F},
@@ -71,6 +81,7 @@ static const struct scenario {
     {&beams, &long_caches, 2, 2, true, 0},
     {&gaps, &key_gaps, 2, 2, true, 0},
     {&gaps, &key_gaps, 2, 1, true, 0.3F},
+    {&short_gaps, &short_key_gaps, 2, 2, true, 0.3F},
     {&edges, &key_edges, 1, 1, true, 0.1F},
     {&paragraphs, &paragraph_sources, 2, 1, true, 0.1F},
     {&negative, &pair_sources, 1, 1, true, 0},
@@ -89,6 +100,18 @@ static struct attention_setting setting_for(const struct scenario *scenario, enu
         .is_fused = true};
 }
 
+/* A GPU has other kernels for sequences that it is told are short. */
+static void check_told_and_not(struct rig *rig, enum pass pass, struct attention_setting setting)
+{
+    bool is_short = string_equal(rig->backend->kind, "gpu") && setting.shape.type != ELEMENT_FP32 &&
+                    setting.shape.query_heads == setting.shape.key_heads;
+    check_attention(rig, pass, &setting);
+    setting.tells_longest = true;
+    if (is_short) {
+        check_attention(rig, pass, &setting);
+    }
+}
+
 /* A GPU has a kernel for each type and head size. The CPU's one serves them all, so there each
  * scenario takes each type and each size once. */
 static void check_scenarios(struct rig *rig, enum pass pass)
@@ -101,7 +124,7 @@ static void check_scenarios(struct rig *rig, enum pass pass)
                 setting_for(&scenarios[index], sublayer_types[pair / 3], sizes[pair % 3]);
             setting.is_fused = (index + pair) % 2 == 0;
             if (is_gpu || (index + pair / 3) % 3 == pair % 3) {
-                check_attention(rig, pass, &setting);
+                check_told_and_not(rig, pass, setting);
             }
         }
     }
@@ -134,9 +157,9 @@ static void fp16_passes_on_nans_infinities_and_overflows(void **state)
             setting.key_batch == &lone_source ? SPOILER_LOUD_GRADIENTS : SPOILER_INFINITE_GRADIENT;
         for (int spoiler = SPOILER_NAN_QUERY; spoiler <= last; spoiler++) {
             setting.spoiler = (enum spoiler)spoiler;
-            check_attention(*state,
-                            spoiler < SPOILER_INFINITE_GRADIENT ? PASS_FORWARD : PASS_BACKWARD,
-                            &setting);
+            check_told_and_not(*state,
+                               spoiler < SPOILER_INFINITE_GRADIENT ? PASS_FORWARD : PASS_BACKWARD,
+                               setting);
         }
     }
     trials_conclude(*state);
@@ -147,8 +170,8 @@ static void a_gpu_takes_a_whole_batch_of_sentences(void **state)
     trials_require_gpu(*state);
     const struct scenario scenario = {&crowd, &crowd_sources, 8, 8, true, 0.1F};
     struct attention_setting setting = setting_for(&scenario, ELEMENT_FP16, 64);
-    check_attention(*state, PASS_FORWARD, &setting);
-    check_attention(*state, PASS_BACKWARD, &setting);
+    check_told_and_not(*state, PASS_FORWARD, setting);
+    check_told_and_not(*state, PASS_BACKWARD, setting);
     trials_conclude(*state);
 }
 

@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "device/cuda/attention_kernels.h"
+#include "device/cuda/attention_short.h"
 
 enum {
     ALIGNMENT_BYTES = 16, /* the kernels move this much at a time */
@@ -80,6 +81,9 @@ static enum status forward(struct stream *stream, const struct attention_forward
     TRY(cuda_select(stream->device, error));
     TRY(check(stream->device, &args->shape, error));
     TRY(check_forward(args, error));
+    if (cuda_attention_is_short(args)) {
+        return cuda_attention_short_forward(stream, args, error);
+    }
     if (args->shape.type == ELEMENT_FP32) {
         return cuda_attention_fp32_forward(cuda, args, error);
     }
@@ -96,6 +100,9 @@ static enum status backward(struct stream *stream, const struct attention_backwa
     TRY(cuda_select(stream->device, error));
     TRY(check(stream->device, &args->forward.shape, error));
     TRY(check_backward(args, error));
+    if (cuda_attention_is_short(&args->forward)) {
+        return cuda_attention_short_backward(stream, args, error);
+    }
     if (args->forward.shape.type == ELEMENT_FP32) {
         return cuda_attention_fp32_backward(cuda, args, error);
     }
