@@ -114,19 +114,46 @@ static enum status add_bias(const struct linear *linear, const struct linear_pas
     return compute->tensor->add_bias(compute->stream, &bias, error);
 }
 
+/* In 16 bits only a bias that learns is held rounded. Even then a CPU adds the fp32 one, which
+ * costs it no more, and so does an engine, whose products of few rows have no epilogue. */
+void *linear_fused_bias(const struct linear *linear, const struct compute *compute)
+{
+    const struct parameter *bias = linear->bias;
+    if (bias == NULL || linear->sharing == LINEAR_BY_INPUTS || linear->fp8.is_used ||
+        compute->weights_are_settled) {
+        return NULL;
+    }
+    if (compute->type == ELEMENT_FP32) {
+        return bias->working;
+    }
+    return bias->is_trainable && !compute_is_cpu(compute) ? bias->rounded : NULL;
+}
+
+static enum status project_with_bias(const struct linear *linear, const struct linear_pass *pass,
+                                     const void *input, void *output, struct error *error)
+{
+    struct matmul_args args = {.left = input,
+                               .right = linear->parts[0].weight->working,
+                               .output = output,
+                               .bias = linear_fused_bias(linear, pass->compute)};
+    if (linear->fp8.is_used) {
+        TRY(linear_fp8_forward(linear, pass, input, output, error));
+    } else {
+        struct matmul_shape shape = compute_shape(pass->compute, pass->row_count,
+                                                  linear->output_width, linear->input_width);
+        shape.right_transposed = true;
+        shape.epilogue = args.bias != NULL ? EPILOGUE_BIAS : EPILOGUE_NONE;
+        TRY(compute_run_product(pass->compute, shape, args, error));
+    }
+    bool is_done = args.bias != NULL || linear->sharing == LINEAR_BY_INPUTS;
+    return is_done ? STATUS_OK : add_bias(linear, pass, output, error);
+}
+
 static enum status project_forward(const struct linear *linear, const struct linear_pass *pass,
                                    const void *input, void *output, struct error *error)
 {
     struct rows inputs = whole(input, linear->input_width);
-    if (linear->fp8.is_used) {
-        TRY(linear_fp8_forward(linear, pass, input, output, error));
-    } else {
-        TRY(project(pass, inputs, linear->parts[0].weight, FORWARD,
-                    whole(output, linear->output_width), false, error));
-    }
-    if (linear->sharing != LINEAR_BY_INPUTS) {
-        TRY(add_bias(linear, pass, output, error));
-    }
+    TRY(project_with_bias(linear, pass, input, output, error));
     for (size_t index = 0; index < linear->part_count; index++) {
         const struct linear_part *part = &linear->parts[index];
         struct rows narrowed;

@@ -102,6 +102,9 @@ enum status linear_sum_input_gradient(const struct linear *linear, const struct 
 enum status linear_weight_gradients(const struct linear *linear, const struct linear_pass *pass,
                                     const void *input, void *output_gradient, struct error *error);
 
+/* The bias in the model's type, if the layer's product is to add it; else NULL. */
+void *linear_fused_bias(const struct linear *linear, const struct compute *compute);
+
 bool linear_learns(const struct linear *linear);
 
 /* Of the forward and backward passes of one row through the whole layer, leaving out what is

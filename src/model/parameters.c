@@ -172,9 +172,9 @@ enum status parameters_refresh(struct parameters *parameters, struct compute *co
 {
     for (size_t index = 0; index < parameters->count; index++) {
         const struct parameter *parameter = parameters->items[index];
-        struct convert_args args = {parameter->rounded, parameter->type,        parameter->master,
+        struct convert_args args = {parameter->rounded, compute->type,          parameter->master,
                                     ELEMENT_FP32,       parameter->held_length, 1};
-        if (parameter->is_trainable && parameter->type != ELEMENT_FP32 && args.count > 0) {
+        if (parameter->is_trainable && compute->type != ELEMENT_FP32 && args.count > 0) {
             TRY(compute->tensor->convert(compute->stream, &args, error));
         }
     }
@@ -198,7 +198,8 @@ enum status parameters_begin_step(struct parameters *parameters, struct compute 
     for (size_t index = 0; index < parameters->count; index++) {
         const struct parameter *parameter = parameters->items[index];
         bool is_added_to =
-            parameter->kind == PARAMETER_TABLE || parameter->kind == PARAMETER_VECTOR;
+            (parameter->kind == PARAMETER_TABLE || parameter->kind == PARAMETER_VECTOR) &&
+            !parameter->is_set_by_pass;
         if (!parameter->is_trainable || parameter->is_sharded || !is_added_to) {
             continue;
         }

@@ -38,8 +38,9 @@ struct parameter {
     struct portion portion;
 
     bool is_trainable;
-    bool follows; /* it starts where the one before it ends */
-    float mean;   /* these three are of its random values */
+    bool is_set_by_pass; /* a table or vector whose first pass sets its gradient, like a matrix's */
+    bool follows;        /* it starts where the one before it ends */
+    float mean;          /* these three are of its random values */
     float deviation;
     bool is_flat; /* uniform, and not bell-shaped */
 
@@ -62,7 +63,7 @@ struct parameter {
     float *moments[2];
 
     /* The held elements in the model's type, or NULL where the master serves as that. A trainable
-     * vector's are never read: they are there so that neighbours can be updated as one array. */
+     * vector has them too, for a product that adds it as a bias. */
     void *rounded;
 };
 
