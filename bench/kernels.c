@@ -479,8 +479,10 @@ static void time_layer_norm(struct bench *bench, size_t rows)
         .output_gradient = forward.output,
         .branch_gradient = forward.output,
     };
-    backward.weight_gradient = input(bench, ELEMENT_FP32, BASE_WIDTH);
-    backward.bias_gradient = input(bench, ELEMENT_FP32, BASE_WIDTH);
+    backward.part_count = (size_t)bench->device->facts.unit_count;
+    backward.weight_parts = output(bench, ELEMENT_FP32, backward.part_count * BASE_WIDTH);
+    backward.bias_parts = output(bench, ELEMENT_FP32, backward.part_count * BASE_WIDTH);
+    backward.branch_parts = output(bench, ELEMENT_FP32, backward.part_count * BASE_WIDTH);
     TIME(bench, bench->backend->sublayer->layer_norm_backward, &backward);
     report_bytes(bench, "layer_norm_backward", 14 * count);
     release_tensors(bench);
@@ -497,6 +499,8 @@ static void time_relu(struct bench *bench, size_t rows)
     TIME(bench, bench->backend->sublayer->relu_forward, &args);
     report_bytes(bench, "relu_forward, with dropout", 4 * count);
     args.gradient = input(bench, ELEMENT_FP16, count);
+    args.part_count = (size_t)bench->device->facts.unit_count;
+    args.parts = output(bench, ELEMENT_FP32, args.part_count * BASE_FFN);
     TIME(bench, bench->backend->sublayer->relu_backward, &args);
     report_bytes(bench, "relu_backward", 6 * count);
     release_tensors(bench);

@@ -54,6 +54,11 @@ struct layer_norm_forward_args {
     void *output;       /* may be `branch` */
 };
 
+/* A vector's gradient is a sum down columns. An operation that has the terms in hand leaves it in
+ * parts: it sets a matrix of [part_count][width], whose rows add up to the gradient. Those of many
+ * operations are then added up at once, by `sum_columns`, and none waits for its own. On a GPU,
+ * give a part to each multiprocessor. */
+
 /* The gradient that arrives is stream_gradient + output_gradient. The stream's gradient becomes
  * that of `sum`, and the branch's is that times the dropout's factor. */
 struct layer_norm_backward_args {
@@ -68,8 +73,10 @@ struct layer_norm_backward_args {
     bool is_first;               /* stream_gradient holds nothing yet, and counts as zero */
     const void *output_gradient; /* may be NULL, unless `is_first` */
     void *branch_gradient;       /* may be `output_gradient` */
-    float *weight_gradient;
-    float *bias_gradient;
+    size_t part_count;
+    float *weight_parts;
+    float *bias_parts;
+    float *branch_parts; /* of the sum of the branch gradient's rows, for a bias in the branch */
 };
 
 /* Forward, activations = dropout(max(activations, 0)), where a NaN stays one. Backward, `gradient`
@@ -80,7 +87,23 @@ struct relu_args {
     size_t width;
     struct dropout dropout;
     void *activations;
-    void *gradient; /* backward only */
+
+    /* Backward only. The parts are of the sum of the new gradient's rows. */
+    void *gradient;
+    size_t part_count;
+    float *parts;
+};
+
+enum {
+    MOST_COLUMN_SUMS = 96,
+};
+
+/* For each item, vector = the sum of the matrix's rows; or with `accumulates`, vector += that.
+ * Their types and shapes may differ, and no two share a vector. */
+struct sum_columns_args {
+    size_t count;
+    bool accumulates;
+    struct bias_args items[MOST_COLUMN_SUMS];
 };
 
 /* GELU(x) = x P(x), where P is the normal distribution function, here right to within 2^-20.
@@ -127,6 +150,8 @@ struct sublayer_ops {
                                 struct error *error);
     enum status (*relu_backward)(struct stream *stream, const struct relu_args *args,
                                  struct error *error);
+    enum status (*sum_columns)(struct stream *stream, const struct sum_columns_args *args,
+                               struct error *error);
     enum status (*gelu_forward)(struct stream *stream, const struct gelu_args *args,
                                 struct error *error);
     enum status (*gelu_backward)(struct stream *stream, const struct gelu_args *args,

@@ -43,11 +43,13 @@ static const char *role_of(const struct matmul_shape *shape)
 
 struct activity cost_of_matmul(const struct matmul_shape *shape)
 {
-    size_t input_count = (shape->rows + shape->columns) * shape->depth;
-    size_t output_count = shape->rows * shape->columns * (shape->accumulate ? 2 : 1);
+    size_t count = matmul_batch_count(shape);
+    size_t left_rows = shape->batch.left_step > 0 ? count * shape->rows : shape->rows;
+    size_t input_count = (left_rows + count * shape->columns) * shape->depth;
+    size_t output_count = count * shape->rows * shape->columns * (shape->accumulate ? 2 : 1);
     return (struct activity){
         .name = role_of(shape),
-        .flops = 2 * (double)shape->rows * (double)shape->columns * (double)shape->depth,
+        .flops = 2 * (double)(count * shape->rows) * (double)shape->columns * (double)shape->depth,
         .bytes = (double)(input_count * element_size(precision_input_type(shape->precision)) +
                           output_count * element_size(shape->output_type)),
         .shape = {shape->rows, shape->columns, shape->depth},
@@ -214,6 +216,15 @@ struct activity cost_of_relu_forward(const struct relu_args *args)
 struct activity cost_of_relu_backward(const struct relu_args *args)
 {
     return over_rows("relu.backward", args->row_count, args->width, 3 * element_size(args->type));
+}
+
+struct activity cost_of_sum_columns(const struct sum_columns_args *args)
+{
+    struct activity activity = {.name = "bias.backward", .shape = {args->count}};
+    for (size_t index = 0; index < args->count; index++) {
+        activity.bytes += cost_of_sum_rows(&args->items[index]).bytes;
+    }
+    return activity;
 }
 
 struct activity cost_of_gelu_forward(const struct gelu_args *args)

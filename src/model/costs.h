@@ -37,6 +37,7 @@ struct activity cost_of_layer_norm_forward(const struct layer_norm_forward_args 
 struct activity cost_of_layer_norm_backward(const struct layer_norm_backward_args *args);
 struct activity cost_of_relu_forward(const struct relu_args *args);
 struct activity cost_of_relu_backward(const struct relu_args *args);
+struct activity cost_of_sum_columns(const struct sum_columns_args *args);
 struct activity cost_of_gelu_forward(const struct gelu_args *args);
 struct activity cost_of_gelu_backward(const struct gelu_args *args);
 struct activity cost_of_best_logits(const struct best_logits_args *args);

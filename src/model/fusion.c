@@ -101,7 +101,7 @@ enum status fusion_apply(struct compute *compute, const char *list, struct error
     struct fusion *fusion = &compute->fusion;
     unsigned plain = 0;
     TRY(fusion_parse(list, &plain, error));
-    *fusion = (struct fusion){0};
+    *fusion = (struct fusion){.plain = plain};
     compute->layer = backend->layer;
     compute->sublayer = backend->sublayer;
     compute->optimizer = backend->optimizer;

@@ -27,6 +27,7 @@ extern const char *const fused_operator_names[FUSED_COUNT + 1];
 
 /* A compute's own. It is all zeros while everything is fused. */
 struct fusion {
+    unsigned plain; /* as fusion_parse gives it */
     struct layer_ops layer;
     struct sublayer_ops sublayer;
     struct optimizer_ops optimizer;

@@ -98,7 +98,8 @@ enum status plain_layer_norm_forward(struct stream *stream,
     return backend->sublayer->layer_norm_forward(stream, &norm, error);
 }
 
-/* Add the two gradients that arrive, the norm's gradient, dropout. */
+/* Add the two gradients that arrive, the norm's gradient, dropout, and the sum of what that keeps.
+ */
 enum status plain_layer_norm_backward(struct stream *stream,
                                       const struct layer_norm_backward_args *args,
                                       struct error *error)
@@ -112,8 +113,17 @@ enum status plain_layer_norm_backward(struct stream *stream,
         norm.output_gradient = NULL;
     }
     TRY(stream->device->backend->sublayer->layer_norm_backward(stream, &norm, error));
-    return drop(stream, args->dropout, args->type, args->branch_gradient,
-                args->row_count * args->width, error);
+    if (args->dropout.probability == 0) {
+        return STATUS_OK;
+    }
+    const struct tensor_ops *tensor = stream->device->backend->tensor;
+    struct clear_args clear = {args->branch_parts, args->part_count * args->width * sizeof(float)};
+    struct bias_args sum = {args->type, args->branch_gradient, args->branch_parts, args->row_count,
+                            args->width};
+    TRY(drop(stream, args->dropout, args->type, args->branch_gradient,
+             args->row_count * args->width, error));
+    TRY(tensor->clear(stream, &clear, error));
+    return tensor->sum_rows(stream, &sum, error);
 }
 
 /* ReLU, then dropout. */

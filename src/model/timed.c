@@ -28,6 +28,7 @@
     visit(sublayer, layer_norm_backward, layer_norm_backward_args)                                 \
     visit(sublayer, relu_forward, relu_args)                                                       \
     visit(sublayer, relu_backward, relu_args)                                                      \
+    visit(sublayer, sum_columns, sum_columns_args)                                                 \
     visit(sublayer, gelu_forward, gelu_args)                                                       \
     visit(sublayer, gelu_backward, gelu_args)                                                      \
     visit(sublayer, best_logits, best_logits_args)                                                 \

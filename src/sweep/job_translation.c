@@ -155,7 +155,8 @@ static enum status allocate(struct job *job, struct loop *loop, struct error *er
     loop->workload = &course->workload;
     loop->optimizer = &course->optimizer;
     course->state = &loop->state;
-    return course_allocate(course, error);
+    TRY(course_allocate(course, error));
+    return course_rehearse(course, DRAWN_STEPS, error);
 }
 
 /* fairseq pads each side of each batch on its own. */

@@ -5,7 +5,6 @@
 #include "device/rig_sublayer.h"
 
 DEFINE_LAUNCH(sublayer, layer_norm_forward)
-DEFINE_LAUNCH(sublayer, layer_norm_backward)
 
 static const float epsilon = 1e-5F;
 
@@ -162,6 +161,7 @@ struct backward_case {
     struct matrix *branch_gradient;
     struct matrix *weight_gradient;
     struct matrix *bias_gradient;
+    struct matrix *branch_sum;
 };
 
 static double arriving(const struct backward_case *norm, size_t row, size_t column,
@@ -178,8 +178,11 @@ static void expect_row_gradients(const struct backward_case *norm)
 {
     size_t width = norm->weight->columns;
     double error = sum_error(width) + 12 * ROUNDING; /* the two means, and the steps round them */
-    double *incoming = memory_allocate(4 * width, sizeof *incoming);
+    double *incoming = memory_allocate(6 * width, sizeof *incoming);
     double *magnitudes = incoming + width;
+    double *sums = incoming + 4 * width;
+    double *sum_errors = incoming + 5 * width;
+    double sum_rounding = sum_error(norm->normalised->rows + 1) + ROUNDING;
     struct norm_gradient gradient = {.width = width,
                                      .weight = matrix_row(norm->weight, 0),
                                      .incoming = incoming,
@@ -199,7 +202,14 @@ static void expect_row_gradients(const struct backward_case *norm)
             matrix_expect(norm->stream_gradient, row, column, gradient.result[column], bound);
             matrix_expect(norm->branch_gradient, row, column, factor * gradient.result[column],
                           factor * bound);
+            sums[column] += factor * gradient.result[column];
+            sum_errors[column] += factor * (bound + sum_rounding * fabs(gradient.result[column]));
         }
+    }
+    for (size_t column = 0; column < width; column++) {
+        double earlier = matrix_row(norm->branch_sum, 0)[column];
+        matrix_expect(norm->branch_sum, 0, column, earlier + sums[column],
+                      sum_errors[column] + sum_rounding * fabs(earlier));
     }
     free(incoming);
 }
@@ -209,7 +219,7 @@ static void expect_column_sums(const struct backward_case *norm, const struct ma
                                struct matrix *totals)
 {
     size_t rows = norm->normalised->rows;
-    for (size_t column = 0; totals != NULL && column < totals->columns; column++) {
+    for (size_t column = 0; column < totals->columns; column++) {
         double sum = matrix_row(totals, 0)[column];
         double magnitude = fabs(sum);
         for (size_t row = 0; row < rows; row++) {
@@ -222,26 +232,50 @@ static void expect_column_sums(const struct backward_case *norm, const struct ma
     }
 }
 
+struct backward_launch {
+    struct layer_norm_backward_args norm;
+    struct sum_columns_args sums;
+};
+
+static enum status launch_backward(struct stream *stream, const void *args, struct error *error)
+{
+    const struct backward_launch *launch = args;
+    const struct sublayer_ops *operations = stream->device->backend->sublayer;
+    TRY(operations->layer_norm_backward(stream, &launch->norm, error));
+    return operations->sum_columns(stream, &launch->sums, error);
+}
+
 static void run_backward(struct trial *trial, const struct backward_case *norm)
 {
+    struct extent extent = {norm->normalised->rows, norm->normalised->columns};
+    struct matrix *weight_parts = parts_create(trial, "weight_parts", extent);
+    struct matrix *bias_parts = parts_create(trial, "bias_parts", extent);
+    struct matrix *branch_parts = parts_create(trial, "branch_parts", extent);
+    struct backward_launch launch = {
+        .norm = {.type = norm->normalised->type,
+                 .row_count = extent.rows,
+                 .width = extent.width,
+                 .dropout = norm->dropout.device,
+                 .weight = norm->weight->device,
+                 .normalised = norm->normalised->device,
+                 .scales = norm->scales->device,
+                 .stream_gradient = norm->stream_gradient->device,
+                 .is_first = norm->is_first,
+                 .output_gradient = matrix_device(norm->output_gradient),
+                 .branch_gradient = norm->branch_gradient->device,
+                 .part_count = weight_parts->rows,
+                 .weight_parts = weight_parts->device,
+                 .bias_parts = bias_parts->device,
+                 .branch_parts = branch_parts->device},
+        .sums.accumulates = true,
+    };
+    sums_include(&launch.sums, weight_parts, norm->weight_gradient);
+    sums_include(&launch.sums, bias_parts, norm->bias_gradient);
+    sums_include(&launch.sums, branch_parts, norm->branch_sum);
     expect_row_gradients(norm);
     expect_column_sums(norm, norm->normalised, norm->weight_gradient);
     expect_column_sums(norm, NULL, norm->bias_gradient);
-    trial_run(
-        trial, launch_layer_norm_backward,
-        &(struct layer_norm_backward_args){.type = norm->normalised->type,
-                                           .row_count = norm->normalised->rows,
-                                           .width = norm->normalised->columns,
-                                           .dropout = norm->dropout.device,
-                                           .weight = norm->weight->device,
-                                           .normalised = norm->normalised->device,
-                                           .scales = norm->scales->device,
-                                           .stream_gradient = norm->stream_gradient->device,
-                                           .is_first = norm->is_first,
-                                           .output_gradient = matrix_device(norm->output_gradient),
-                                           .branch_gradient = norm->branch_gradient->device,
-                                           .weight_gradient = matrix_device(norm->weight_gradient),
-                                           .bias_gradient = matrix_device(norm->bias_gradient)});
+    trial_run(trial, launch_backward, &launch);
 }
 
 static const struct backward_form {
@@ -249,17 +283,12 @@ static const struct backward_form {
     bool is_first;
     bool has_output_gradient;
     bool is_in_place;
-    bool trains_weight;
-    bool trains_bias;
 } backward_forms[] = {
-    {"both gradients", false, true, false, true, true},
-    {"both gradients, in place", false, true, true, true, true},
-    {"first", true, true, false, true, true},
-    {"first, in place", true, true, true, true, true},
-    {"the stream's gradient alone", false, false, false, true, true},
-    {"no weight gradient", false, true, false, false, true},
-    {"no bias gradient", false, true, true, true, false},
-    {"no weight or bias gradient", true, true, false, false, false},
+    {"both gradients", false, true, false},
+    {"both gradients, in place", false, true, true},
+    {"first", true, true, false},
+    {"first, in place", true, true, true},
+    {"the stream's gradient alone", false, false, false},
 };
 
 static void check_backward(struct rig *rig, enum element_type type, struct extent extent,
@@ -292,12 +321,9 @@ static void check_backward(struct rig *rig, enum element_type type, struct exten
     norm.branch_gradient =
         kind->is_in_place ? matrix_part(&trial, "branch_gradient", norm.output_gradient, 0, width)
                           : matrix_create(&trial, "branch_gradient", type, rows, width);
-    if (kind->trains_weight) {
-        norm.weight_gradient = matrix_random(&trial, "weight_gradient", ELEMENT_FP32, 1, width);
-    }
-    if (kind->trains_bias) {
-        norm.bias_gradient = matrix_random(&trial, "bias_gradient", ELEMENT_FP32, 1, width);
-    }
+    norm.weight_gradient = matrix_random(&trial, "weight_gradient", ELEMENT_FP32, 1, width);
+    norm.bias_gradient = matrix_random(&trial, "bias_gradient", ELEMENT_FP32, 1, width);
+    norm.branch_sum = matrix_random(&trial, "branch_sum", ELEMENT_FP32, 1, width);
     run_backward(&trial, &norm);
 }
 

@@ -240,8 +240,10 @@ static enum status layer_norm_backward(struct scene *scene)
     args.stream_gradient = floats(scene, ROWS * WIDTH);
     args.branch_gradient = elements(scene, ROWS * WIDTH);
     args.output_gradient = scene->form == 3 ? NULL : args.branch_gradient;
-    args.weight_gradient = floats(scene, WIDTH);
-    args.bias_gradient = floats(scene, WIDTH);
+    args.part_count = 1; /* since how a sum is shared among several is not fixed */
+    args.weight_parts = floats(scene, WIDTH);
+    args.bias_parts = floats(scene, WIDTH);
+    args.branch_parts = floats(scene, WIDTH);
     return RUN(scene, sublayer, layer_norm_backward, &args);
 }
 
@@ -250,6 +252,8 @@ static enum status relu_both_ways(struct scene *scene)
     struct relu_args args = {scene->type, ROWS, WIDTH, .dropout = dropout_of(scene)};
     args.activations = elements(scene, ROWS * WIDTH);
     args.gradient = elements(scene, ROWS * WIDTH);
+    args.part_count = 1;
+    args.parts = floats(scene, WIDTH);
     TRY(RUN(scene, sublayer, relu_forward, &args));
     return RUN(scene, sublayer, relu_backward, &args);
 }

@@ -92,3 +92,20 @@ double reference_factor(const struct reference_dropout *dropout, uint64_t index)
                           dropout_word(dropout->seed, index / DROPOUT_LANES),
                           index % DROPOUT_LANES);
 }
+
+struct matrix *parts_create(struct trial *trial, const char *name, struct extent extent)
+{
+    size_t count = extent.rows >= 1024 ? 132 : 1 + (extent.rows + extent.width / 8) % 5;
+    struct matrix *parts = matrix_create(trial, name, ELEMENT_FP32, count, extent.width);
+    for (size_t part = 0; part < count; part++) {
+        matrix_allow_anything(parts, part);
+    }
+    return parts;
+}
+
+void sums_include(struct sum_columns_args *sums, const struct matrix *matrix,
+                  const struct matrix *vector)
+{
+    sums->items[sums->count++] = (struct bias_args){matrix->type, matrix->device, vector->device,
+                                                    matrix->rows, matrix->columns};
+}

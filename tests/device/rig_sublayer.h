@@ -21,6 +21,14 @@ void trials_over_sentences(struct rig *rig, unsigned form_count,
                            void (*check)(struct rig *rig, enum element_type type,
                                          struct extent extent, unsigned form));
 
+/* Room for a sum's parts, which may end up as anything that adds up to it. Their number depends on
+ * the extent: there may be one, several, or more than there are rows. */
+struct matrix *parts_create(struct trial *trial, const char *name, struct extent extent);
+
+/* Makes `sums` add the matrix's rows to the vector. */
+void sums_include(struct sum_columns_args *sums, const struct matrix *matrix,
+                  const struct matrix *vector);
+
 struct reference_dropout {
     struct dropout device; /* for the operation */
     uint64_t seed;

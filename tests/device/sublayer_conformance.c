@@ -7,7 +7,7 @@
 DEFINE_LAUNCH(sublayer, embed_forward)
 DEFINE_LAUNCH(sublayer, embed_backward)
 DEFINE_LAUNCH(sublayer, relu_forward)
-DEFINE_LAUNCH(sublayer, relu_backward)
+DEFINE_LAUNCH(sublayer, sum_columns)
 DEFINE_LAUNCH(sublayer, gelu_forward)
 DEFINE_LAUNCH(sublayer, gelu_backward)
 
@@ -144,12 +144,25 @@ static void check_relu_forward(struct rig *rig, enum element_type type, struct e
     }
     trial_run(&test.trial, launch_relu_forward,
               &(struct relu_args){type, extent.rows, extent.width, test.dropout.device,
-                                  activations->device, NULL});
+                                  .activations = activations->device});
 }
 
 static void relu_keeps_what_is_positive_or_nan(void **state)
 {
     trials_over_sentences(*state, 2, check_relu_forward);
+}
+
+struct relu_launch {
+    struct relu_args relu;
+    struct sum_columns_args sums;
+};
+
+static enum status launch_relu_backward(struct stream *stream, const void *args,
+                                        struct error *error)
+{
+    const struct relu_launch *launch = args;
+    TRY(stream->device->backend->sublayer->relu_backward(stream, &launch->relu, error));
+    return launch_sum_columns(stream, &launch->sums, error);
 }
 
 /* The activations' zeros have nothing to do with the mask, which must not be drawn again. */
@@ -164,8 +177,12 @@ static void check_relu_backward(struct rig *rig, enum element_type type, struct 
         rows_create(&test.trial, "activations", type, extent, form & FORM_EXTREME);
     struct matrix *gradient = rows_create(&test.trial, "gradient", type, extent, form);
     double factor = 1 / (1.0 - test.dropout.device.probability);
-    for (size_t row = 0; row < extent.rows; row++) {
-        for (size_t column = 0; column < extent.width; column++) {
+    struct matrix *parts = parts_create(&test.trial, "parts", extent);
+    struct matrix *totals = matrix_create(&test.trial, "totals", ELEMENT_FP32, 1, extent.width);
+    for (size_t column = 0; column < extent.width; column++) {
+        double sum = 0;
+        double magnitude = 0;
+        for (size_t row = 0; row < extent.rows; row++) {
             double activation = matrix_row(activations, row)[column];
             if (activation < 0) {
                 activation = column % 2 == 0 ? 0.0 : -0.0;
@@ -174,16 +191,60 @@ static void check_relu_backward(struct rig *rig, enum element_type type, struct 
             double value = activation == 0 ? 0 : factor * matrix_row(gradient, row)[column];
             matrix_expect(gradient, row, column, value,
                           factor == 1 ? 0 : 4 * ROUNDING * fabs(value));
+            sum += value;
+            magnitude += fabs(value);
         }
+        matrix_expect(totals, 0, column, sum, (sum_error(extent.rows) + 4 * ROUNDING) * magnitude);
     }
-    trial_run(&test.trial, launch_relu_backward,
-              &(struct relu_args){type, extent.rows, extent.width, test.dropout.device,
-                                  activations->device, gradient->device});
+    struct relu_launch launch = {.relu = {type, extent.rows, extent.width, test.dropout.device,
+                                          activations->device, gradient->device, parts->rows,
+                                          parts->device}};
+    sums_include(&launch.sums, parts, totals);
+    trial_run(&test.trial, launch_relu_backward, &launch);
 }
 
 static void relus_gradient_passes_where_the_activation_did(void **state)
 {
     trials_over_sentences(*state, 2, check_relu_backward);
+}
+
+/* Beside two small matrices of the other types, since a launch may mix them. */
+static void check_sum_columns(struct rig *rig, enum element_type type, struct extent extent,
+                              unsigned form)
+{
+    struct trial trial;
+    struct sum_columns_args sums = {.accumulates = (form & 1) != 0};
+    if (!trial_begin(&trial, rig, "sum_columns %s, %zu rows of %zu, accumulates %d, %s",
+                     type_name(type), extent.rows, extent.width, sums.accumulates,
+                     texture_name(form)) ||
+        !trial_takes_width(&trial, extent.width)) {
+        return;
+    }
+    const struct matrix *matrices[] = {
+        matrix_random(&trial, "the first matrix", ELEMENT_FP32, 3, 40),
+        rows_create(&trial, "the second matrix", type, extent, form),
+        matrix_random(&trial, "the third matrix", ELEMENT_BF16, 70, 72),
+    };
+    for (size_t index = 0; index < COUNT_OF(matrices); index++) {
+        const struct matrix *matrix = matrices[index];
+        struct matrix *vector = matrix_random(&trial, "a vector", ELEMENT_FP32, 1, matrix->columns);
+        for (size_t column = 0; column < matrix->columns; column++) {
+            double sum = sums.accumulates ? matrix_row(vector, 0)[column] : 0;
+            double magnitude = fabs(sum);
+            for (size_t row = 0; row < matrix->rows; row++) {
+                sum += matrix_row(matrix, row)[column];
+                magnitude += fabs(matrix_row(matrix, row)[column]);
+            }
+            matrix_expect(vector, 0, column, sum, sum_error(matrix->rows + 1) * magnitude);
+        }
+        sums_include(&sums, matrix, vector);
+    }
+    trial_run(&trial, launch_sum_columns, &sums);
+}
+
+static void the_columns_of_several_matrices_are_summed_at_once(void **state)
+{
+    trials_over_sentences(*state, 2, check_sum_columns);
 }
 
 static double normal_below(double x)
@@ -284,6 +345,7 @@ int run_sublayer_tests(struct rig *rig)
         cmocka_unit_test_prestate(an_embeddings_gradient_passes_the_same_mask, rig),
         cmocka_unit_test_prestate(relu_keeps_what_is_positive_or_nan, rig),
         cmocka_unit_test_prestate(relus_gradient_passes_where_the_activation_did, rig),
+        cmocka_unit_test_prestate(the_columns_of_several_matrices_are_summed_at_once, rig),
         cmocka_unit_test_prestate(gelu_weighs_each_value_by_the_normal_distribution, rig),
         cmocka_unit_test_prestate(gelus_gradient_follows_its_slope, rig),
         cmocka_unit_test(the_references_slope_is_that_of_gelu),

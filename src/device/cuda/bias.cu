@@ -33,6 +33,7 @@ constexpr unsigned SUM_BLOCKS_AT_ONCE = 4; /* leaves registers for eight loads i
 constexpr unsigned SUM_BATCH = 8;
 constexpr unsigned STRIP_PACKS = 8; /* a line of the cache */
 constexpr unsigned BAND_ROWS = SUM_THREADS / STRIP_PACKS;
+constexpr unsigned MOST_BLOCKS_PER_STRIP = 20;
 constexpr unsigned LEAST_BANDS = 4; /* for a block to be worth its partial sums */
 
 /* The grid's x is a strip of columns, whose bands of rows are dealt to its y. So at any moment the
@@ -44,6 +45,7 @@ __global__ void __launch_bounds__(SUM_THREADS, SUM_BLOCKS_AT_ONCE)
     constexpr unsigned PACK = PACK_OF<Element>;
     constexpr unsigned STRIP_WIDTH = STRIP_PACKS * PACK;
     __shared__ floats<PACK> table[BAND_ROWS][STRIP_PACKS];
+    take_turn_in_chain();
     size_t strip_start = blockIdx.x * STRIP_WIDTH;
     unsigned strip_width = min(args.width - strip_start, size_t{STRIP_WIDTH});
     unsigned band_row = threadIdx.x / STRIP_PACKS;
@@ -57,14 +59,18 @@ __global__ void __launch_bounds__(SUM_THREADS, SUM_BLOCKS_AT_ONCE)
                                    is_within ? divide_up(args.row_count - row, row_step) : 0);
     __syncthreads();
 
-    grid_sum sums = {partial_sums + strip_start * gridDim.y, tickets + blockIdx.x, strip_width,
-                     gridDim.y, blockIdx.y};
+    float *rows = partial_sums + strip_start * gridDim.y;
     if (threadIdx.x < strip_width) {
-        sums.row(sums.own)[threadIdx.x] = sum_of(tabulate<BAND_ROWS>([&](unsigned other) {
-            return table[other][threadIdx.x / PACK].at[threadIdx.x % PACK];
-        }));
+        rows[blockIdx.y * strip_width + threadIdx.x] =
+            sum_of(tabulate<BAND_ROWS>([&](unsigned other) {
+                return table[other][threadIdx.x / PACK].at[threadIdx.x % PACK];
+            }));
     }
-    sums.finish([&](unsigned column) { return args.vector + strip_start + column; });
+    if (arrives_last(tickets + blockIdx.x, gridDim.y) && threadIdx.x < strip_width) {
+        args.vector[strip_start + threadIdx.x] +=
+            sum_packs<1, MOST_BLOCKS_PER_STRIP / 2>(rows + threadIdx.x, strip_width, gridDim.y)
+                .at[0];
+    }
 }
 
 constexpr unsigned FINISH_THREADS = WARP_THREADS * WARP_THREADS;
@@ -101,9 +107,10 @@ template <typename Element> status sum_rows(stream *stream, const bias_args *arg
         std::min(multiprocessor_count(stream) * SUM_BLOCKS_AT_ONCE, CUDA_TICKET_COUNT);
     size_t wanted =
         std::min(most_blocks / strips, divide_up(args->row_count, LEAST_BANDS * BAND_ROWS));
-    unsigned blocks_per_strip = std::clamp<size_t>(wanted, 1, GRID_SUM_GROUP);
-    return launch(sum_rows_kernel<Element>, {dim3(strips, blocks_per_strip), SUM_THREADS, 0},
-                  stream, error, *args, workspace_of<float>(stream), tickets_of(stream));
+    unsigned blocks_per_strip = std::clamp<size_t>(wanted, 1, MOST_BLOCKS_PER_STRIP);
+    return launch_chained(sum_rows_kernel<Element>,
+                          {dim3(strips, blocks_per_strip), SUM_THREADS, 0}, stream, error, *args,
+                          workspace_of<float>(stream), tickets_of(stream));
 }
 
 } // namespace

@@ -4,7 +4,7 @@ enum {
     WIDTH_STEP = 8, /* 16 bytes of bf16 */
 };
 
-/* The workspace must hold LayerNorm's two rows of partial sums, twice. */
+/* The workspace must hold a few rows of partial sums. */
 #define MOST_WIDTH (CUDA_WORKSPACE_BYTES / (4 * sizeof(float)))
 
 enum status cuda_check_width(const struct device *device, size_t width, struct error *error)
@@ -54,6 +54,7 @@ const struct sublayer_ops cuda_sublayer_ops = {
     .layer_norm_backward = cuda_layer_norm_backward,
     .relu_forward = cuda_relu_forward,
     .relu_backward = cuda_relu_backward,
+    .sum_columns = cuda_sum_columns,
     .gelu_forward = cuda_gelu_forward,
     .gelu_backward = cuda_gelu_backward,
     .best_logits = cuda_best_logits,

@@ -69,6 +69,8 @@ enum status cuda_layer_norm_backward(struct stream *stream,
 /* relu.cu */
 enum status cuda_relu_forward(struct stream *stream, const struct relu_args *args,
                               struct error *error);
+enum status cuda_sum_columns(struct stream *stream, const struct sum_columns_args *args,
+                             struct error *error);
 enum status cuda_relu_backward(struct stream *stream, const struct relu_args *args,
                                struct error *error);
 

@@ -3,6 +3,7 @@
  * A team of whole warps takes a row and keeps it in registers, so that it is read once. Up to a
  * width of 512 a team is one warp, and needs no barrier. A row of more than 4096 elements is cut
  * into tiles, which each pass reads again from the cache. */
+#include "device/cuda/chain.cuh"
 #include "device/cuda/dropout.cuh"
 #include "device/cuda/grid_sum.cuh"
 
@@ -14,7 +15,7 @@ constexpr unsigned TURNS = 4;
 constexpr unsigned MOST_THREADS = 256;
 constexpr unsigned FORWARD_THREADS = 128; /* small blocks spread few rows evenly */
 constexpr unsigned FORWARD_BLOCKS_AT_ONCE = 3;
-constexpr unsigned BACKWARD_BLOCKS_AT_ONCE = 3;
+constexpr unsigned BACKWARD_THREADS = 640; /* a block has a multiprocessor to itself */
 
 struct team_shape {
     unsigned threads;
@@ -26,7 +27,7 @@ team_shape shape_for(size_t width, unsigned block_threads)
 {
     unsigned threads = block_threads_for(divide_up(width, TURNS * PACK), MOST_THREADS);
     unsigned tile_count = divide_up(width, threads * TURNS * PACK);
-    return {threads, std::max(block_threads / threads, 1U), tile_count};
+    return {threads, tile_count > 1 ? 1 : std::max(block_threads / threads, 1U), tile_count};
 }
 
 struct team : team_shape {
@@ -84,7 +85,7 @@ struct team : team_shape {
     /* Sums each element over the team. The whole block must call it. */
     template <unsigned Count> __device__ floats<Count> sum(floats<Count> values) const
     {
-        __shared__ floats<Count> of_warp[MOST_THREADS / WARP_THREADS];
+        __shared__ floats<Count> of_warp[BACKWARD_THREADS / WARP_THREADS];
         values = tabulate<Count>(
             [&](unsigned index) { return lanes_sum<WARP_THREADS>(values.at[index]); });
         if (threads == WARP_THREADS) {
@@ -131,6 +132,7 @@ template <typename Element>
 __global__ void __launch_bounds__(MOST_THREADS, FORWARD_BLOCKS_AT_ONCE)
     layer_norm_forward_kernel(layer_norm_forward_args args, team_shape shape)
 {
+    take_turn_in_chain();
     team team(shape);
     size_t row = static_cast<size_t>(blockIdx.x) * team.per_block + team.number;
     team.take_row(row, args.row_count, args.width);
@@ -199,16 +201,70 @@ template <typename Element> struct backward_tile {
     }
 };
 
-__device__ void accumulate(float *sums, const floats<PACK> &terms)
-{
-    store_anywhere(sums, narrow<float>(widen(load<PACK>(sums)) + terms));
-}
+/* A team's sums down the columns, in registers. A column always belongs to the same thread. */
+struct held_sums {
+    floats<PACK> packs[TURNS] = {};
+    float *parts;
+
+    __device__ held_sums(float *parts, size_t) : parts(parts)
+    {
+    }
+
+    __device__ void add(unsigned turn, unsigned, const floats<PACK> &terms)
+    {
+        packs[turn] = packs[turn] + terms;
+    }
+
+    /* The whole block adds its teams' sums up, for its part. */
+    __device__ void finish(team team, size_t width) const
+    {
+        extern __shared__ uint4 shared_packs[];
+        auto *table = reinterpret_cast<float *>(shared_packs);
+        team.take_row(0, 1, width);
+        __syncthreads(); /* the previous call's have been read */
+        team.for_each_pack(0, [&](unsigned turn, unsigned column) {
+            store_anywhere(table + team.number * width + column, narrow<float>(packs[turn]));
+        });
+        __syncthreads();
+        for (unsigned column = threadIdx.x; column < width; column += blockDim.x) {
+            parts[blockIdx.x * width + column] =
+                sum_packs<1, 10>(table + column, width, team.per_block).at[0];
+        }
+    }
+};
+
+/* The same for a row of several tiles, whose team is the whole block, and sums in its part. */
+struct stored_sums {
+    float *part;
+
+    __device__ stored_sums(float *parts, size_t width) : part(parts + blockIdx.x * width)
+    {
+        for (unsigned column = threadIdx.x * PACK; column < width; column += blockDim.x * PACK) {
+            store(part + column, floats<PACK>{});
+        }
+    }
+
+    __device__ void add(unsigned, unsigned column, const floats<PACK> &terms)
+    {
+        store(part + column, widen(load<PACK>(part + column)) + terms);
+    }
+
+    __device__ void finish(team, size_t) const
+    {
+    }
+};
+
+template <typename Sums> struct vector_gradients {
+    Sums weight;
+    Sums bias;
+    Sums branch;
+};
 
 /* With g = the arriving gradient * weight, the gradient of the sum is
  * scale * (g - mean(g) - normalised * mean(g * normalised)). */
-template <typename Element>
+template <typename Element, typename Sums>
 __device__ void backward_row(const layer_norm_backward_args &args, const team &team, float scale,
-                             uint64_t key, float *parameter_sums)
+                             uint64_t key, vector_gradients<Sums> &sums)
 {
     backward_tile<Element> held = {};
     auto read = [&](unsigned tile) { held.read(args, team, tile); };
@@ -220,8 +276,8 @@ __device__ void backward_row(const layer_norm_backward_args &args, const team &t
         floats<PACK> normalised = widen(held.normalised[turn]);
         floats<PACK> terms = weighted(turn, column);
         totals = totals + floats<2>{{sum_of(terms), dot(terms, normalised)}};
-        accumulate(parameter_sums + column, held.arriving[turn] * normalised);
-        accumulate(parameter_sums + args.width + column, held.arriving[turn]);
+        sums.weight.add(turn, column, held.arriving[turn] * normalised);
+        sums.bias.add(turn, column, held.arriving[turn]);
     });
     totals = team.sum(totals);
     float mean = totals.at[0] / args.width;
@@ -231,48 +287,34 @@ __device__ void backward_row(const layer_norm_backward_args &args, const team &t
         floats<PACK> gradients =
             (weighted(turn, column) - mean - widen(held.normalised[turn]) * projection) * scale;
         store(args.stream_gradient + index, gradients);
-        store(static_cast<Element *>(args.branch_gradient) + index,
-              drop(gradients, args.dropout, key, index));
+        floats<PACK> kept = drop(gradients, args.dropout, key, index);
+        store(static_cast<Element *>(args.branch_gradient) + index, kept);
+        sums.branch.add(turn, column, kept);
     });
 }
 
-/* Only as many blocks run as fit at once, so that there are few partial sums. A row of those is the
- * weight's gradient and then the bias's. Each team keeps its own in shared memory, or if it is its
- * block's only one, in their final place. A column always belongs to the same thread of a team. */
-template <typename Element>
-__global__ void __launch_bounds__(MOST_THREADS, BACKWARD_BLOCKS_AT_ONCE)
-    layer_norm_backward_kernel(layer_norm_backward_args args, team_shape shape, grid_sum sums)
+/* A block for each part. */
+template <typename Element, typename Sums>
+__global__ void __launch_bounds__(BACKWARD_THREADS, 1)
+    layer_norm_backward_kernel(layer_norm_backward_args args, team_shape shape)
 {
-    extern __shared__ uint4 shared_packs[];
-    auto *table = reinterpret_cast<float *>(shared_packs);
+    if constexpr (std::is_same_v<Sums, held_sums>) {
+        shape.tile_count = 1; /* as a constant */
+    }
+    take_turn_in_chain();
     team team(shape);
     uint64_t key = load_key(args.dropout);
-    sums.own = blockIdx.x;
-    float *of_block = sums.row(sums.own);
-    float *of_team = team.per_block > 1 ? table + team.number * sums.width : of_block;
-    for (unsigned column = team.member * PACK; column < sums.width; column += team.threads * PACK) {
-        store_anywhere(of_team + column, packed<float, PACK>{});
-    }
-    __syncthreads();
+    vector_gradients<Sums> sums = {{args.weight_parts, args.width},
+                                   {args.bias_parts, args.width},
+                                   {args.branch_parts, args.width}};
     for (size_t first = blockIdx.x; first < args.row_count; first += gridDim.x * team.per_block) {
         size_t row = first + team.number * gridDim.x;
         team.take_row(row, args.row_count, args.width);
-        backward_row<Element>(args, team, row < args.row_count ? args.scales[row] : 0, key,
-                              of_team);
+        backward_row<Element>(args, team, row < args.row_count ? args.scales[row] : 0, key, sums);
     }
-    if (team.per_block > 1) {
-        __syncthreads();
-        for (unsigned column = threadIdx.x * PACK; column < sums.width;
-             column += blockDim.x * PACK) {
-            store(of_block + column,
-                  sum_packs<PACK, 4>(table + column, sums.width, team.per_block));
-        }
-    }
-    sums.finish([&](unsigned column) {
-        bool is_weight = column < args.width;
-        float *gradient = is_weight ? args.weight_gradient : args.bias_gradient;
-        return gradient != nullptr ? gradient + column - (is_weight ? 0 : args.width) : nullptr;
-    });
+    sums.weight.finish(team, args.width);
+    sums.bias.finish(team, args.width);
+    sums.branch.finish(team, args.width);
 }
 
 } // namespace
@@ -287,8 +329,8 @@ status cuda_layer_norm_forward(stream *stream, const layer_norm_forward_args *ar
     unsigned blocks = divide_up(args->row_count, shape.per_block);
     grid grid = {blocks, shape.per_block * shape.threads, 0};
     return with_type(args->type, error, [&](auto element) {
-        return launch(layer_norm_forward_kernel<decltype(element)>, grid, stream, error, *args,
-                      shape);
+        return launch_chained(layer_norm_forward_kernel<decltype(element)>, grid, stream, error,
+                              *args, shape);
     });
 }
 
@@ -296,19 +338,17 @@ status cuda_layer_norm_backward(stream *stream, const layer_norm_backward_args *
 {
     TRY(require_packs("layer_norm", stream, args->width,
                       {args->weight, args->normalised, args->stream_gradient, args->output_gradient,
-                       args->branch_gradient},
+                       args->branch_gradient, args->weight_parts, args->bias_parts,
+                       args->branch_parts},
                       error));
-    team_shape shape = shape_for(args->width, MOST_THREADS);
-    unsigned sums_width = 2 * args->width;
-    size_t sums_bytes = sums_width * sizeof(float);
-    unsigned blocks = std::min({multiprocessor_count(stream) * BACKWARD_BLOCKS_AT_ONCE,
-                                divide_up(args->row_count, shape.per_block),
-                                CUDA_WORKSPACE_BYTES / (2 * sums_bytes), CUDA_TICKET_COUNT});
-    grid grid = {blocks, shape.per_block * shape.threads,
-                 shape.per_block > 1 ? shape.per_block * sums_bytes : 0};
-    grid_sum sums = {workspace_of<float>(stream), tickets_of(stream), sums_width, blocks, 0};
+    team_shape shape = shape_for(args->width, BACKWARD_THREADS);
+    bool is_held = shape.tile_count == 1;
+    grid grid = {dim3(args->part_count), shape.per_block * shape.threads,
+                 is_held ? shape.per_block * args->width * sizeof(float) : 0};
     return with_type(args->type, error, [&](auto element) {
-        return launch(layer_norm_backward_kernel<decltype(element)>, grid, stream, error, *args,
-                      shape, sums);
+        using Element = decltype(element);
+        return launch_chained(is_held ? layer_norm_backward_kernel<Element, held_sums>
+                                      : layer_norm_backward_kernel<Element, stored_sums>,
+                              grid, stream, error, *args, shape);
     });
 }

@@ -54,6 +54,7 @@ void pair_batch_reset(struct pair_batch *batch)
     sentences_reset(&batch->source);
     sentences_reset(&batch->target);
     batch->counts = (struct translator_counts){0};
+    batch->is_sealed = false;
 }
 
 void pair_batch_add(struct pair_batch *batch, const int32_t *source, size_t source_length,
@@ -74,12 +75,22 @@ void pair_batch_add(struct pair_batch *batch, const int32_t *source, size_t sour
     batch->counts.cross_pairs += targets * sources;
 }
 
+void pair_batch_seal(struct pair_batch *batch, const struct compute *compute)
+{
+    if (!batch->is_sealed) {
+        sentences_seal(&batch->source, compute);
+        sentences_seal(&batch->target, compute);
+        sentences_round(&batch->source);
+        sentences_round(&batch->target);
+        batch->is_sealed = true;
+    }
+}
+
 enum status pair_batch_upload(struct pair_batch *batch, struct compute *compute, float weight,
                               uint64_t dropout_key, struct error *error)
 {
     struct pair_arrays *host = &batch->host;
-    sentences_seal(&batch->source, compute);
-    sentences_seal(&batch->target, compute);
+    pair_batch_seal(batch, compute);
     *host->dropout_key = dropout_key;
     for (size_t row = 0; row < batch->target.token_count; row++) {
         host->weights[row] = weight;
@@ -92,14 +103,21 @@ enum status pair_batch_upload(struct pair_batch *batch, struct compute *compute,
     return compute_feed(compute, batch->device.dropout_key, host->dropout_key, size_bytes, error);
 }
 
+enum status pair_batch_fetch_losses(const struct pair_batch *batch, struct compute *compute,
+                                    struct error *error)
+{
+    const struct pair_arrays *host = &batch->host;
+    size_t length = (size_t)(host->smoothed_losses - host->losses) + batch->target.token_count;
+    TRY(compute_copy(compute, host->losses, batch->device.losses, length * sizeof(float), error));
+    return compute_mark(compute, error);
+}
+
 enum status pair_batch_sum_losses(struct pair_batch *batch, struct compute *compute,
                                   struct pair_losses *sums, struct error *error)
 {
     struct pair_arrays *host = &batch->host;
     size_t count = batch->target.token_count;
-    size_t length = (size_t)(host->smoothed_losses - host->losses) + count;
-    TRY(compute_copy(compute, host->losses, batch->device.losses, length * sizeof(float), error));
-    TRY(compute_wait(compute, error));
+    TRY(compute_wait_for_mark(compute, error));
     *sums = (struct pair_losses){0};
     for (size_t row = 0; row < count; row++) {
         sums->nll += host->losses[row];

@@ -22,6 +22,7 @@ struct pair_batch {
     struct pair_arrays device;
     struct translator_counts counts;
     size_t size_bytes;
+    bool is_sealed;
 };
 
 /* Sums over the real target tokens, in nats, with no weight. */
@@ -45,12 +46,21 @@ void pair_batch_reset(struct pair_batch *batch);
 void pair_batch_add(struct pair_batch *batch, const int32_t *source, size_t source_length,
                     const int32_t *target, size_t target_length);
 
-/* Of one pair or more. The gradient will be that of `weight` x the sum of the smoothed losses, so
+/* The host's work on a batch of one pair or more, after which none is added. An upload does it if
+ * that was not done ahead. */
+void pair_batch_seal(struct pair_batch *batch, const struct compute *compute);
+
+/* The gradient will be that of `weight` x the sum of the smoothed losses, so
  * the weight carries any loss scale. In fp16 keep it near fairseq's, which is the scale itself, and
  * divide by the tokens in the optimizer: a small weight loses the smoothing to underflow. */
 enum status pair_batch_upload(struct pair_batch *batch, struct compute *compute, float weight,
                               uint64_t dropout_key, struct error *error);
 
-/* Waits for the pass. */
+/* Enqueues the copy of the losses to the host, and marks it. */
+enum status pair_batch_fetch_losses(const struct pair_batch *batch, struct compute *compute,
+                                    struct error *error);
+
+/* Waits for that copy, and not for a backward pass that follows it. The batch may then be filled
+ * again. */
 enum status pair_batch_sum_losses(struct pair_batch *batch, struct compute *compute,
                                   struct pair_losses *sums, struct error *error);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model/pass.h"
+#include "model/replay.h"
 #include "model/translator/pair_batch.h"
 #include "model/translator/stack.h"
 
@@ -38,6 +39,17 @@ struct pair_pass {
     bool has_dropout;
     bool accumulates;         /* an earlier pass of this step has set the gradients */
     struct block_hooks hooks; /* the decoder's blocks are numbered on from the encoder's */
+
+    /* May be NULL. With them a pass on a rank of its own may be replayed from graphs, and then
+     * calls only the hook before the first block. They serve one `smoothing`, and one set of
+     * buffers. */
+    struct replays *replays;
 };
 
 enum status pair_pass_run(const struct pair_pass *pass, struct error *error);
+
+/* Whether passes are replayed here, given `replays`. */
+bool pair_pass_can_replay(const struct compute *compute);
+
+/* Where they are, captures this one's graphs and runs nothing. Its batch need only be sealed. */
+enum status pair_pass_prepare(const struct pair_pass *pass, struct error *error);

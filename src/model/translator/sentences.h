@@ -21,6 +21,8 @@ struct sentences {
     size_t token_count;
     size_t row_count; /* with the tail */
     size_t order_count;
+    size_t sequence_count; /* with the tail's */
+    size_t longest;        /* no sequence is longer; 0 if that is not known */
 };
 
 /* The owner cuts `host` and `device` alike, beside its own arrays, and copies them together. */
@@ -33,3 +35,9 @@ int32_t *sentences_add(struct sentences *sentences, size_t length);
 
 /* Adds the tail, and sorts `order`. */
 void sentences_seal(struct sentences *sentences, const struct compute *compute);
+
+/* Once they are sealed, it cuts the tail into short sequences, and adds empty ones up to a number
+ * that depends only on `count`, and that many counts share. It rounds `longest` up too. So
+ * attention treats many batches alike, and a tail never makes short sentences pass for long ones.
+ */
+void sentences_round(struct sentences *sentences);

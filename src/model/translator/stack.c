@@ -49,36 +49,21 @@ static enum status embed_backward(const struct stack_pass *pass, struct error *e
         .stream_gradient = pass->buffers->scratch.stream,
         .output_gradient = pass->buffers->scratch.gradient,
     };
+    return compute->sublayer->embed_backward(compute->stream, &embed, error);
+}
+
+enum status stack_scatter(const struct stack_pass *pass, struct error *error)
+{
+    struct compute *compute = pass->sublayer.linear.compute;
     struct scatter_args scatter = {
-        .target = stack->embedding->gradient,
-        .source = embed.stream_gradient,
+        .target = pass->stack->embedding->gradient,
+        .source = pass->buffers->scratch.stream,
         .rows = pass->sentences->device.ids,
         .order = pass->sentences->device.order,
         .row_count = pass->sentences->order_count,
-        .width = embed.width,
+        .width = pass->stack->config.width,
     };
-    TRY(compute->sublayer->embed_backward(compute->stream, &embed, error));
     return compute->tensor->scatter(compute->stream, &scatter, error);
-}
-
-enum status stack_project_memory(const struct stack_pass *pass, size_t index, struct error *error)
-{
-    const struct stack_pass *encoder = pass->encoder;
-    return linear_forward(&pass->stack->sublayers[index].memory, &encoder->sublayer.linear,
-                          encoder->buffers->output, pass->buffers->sublayers[index].keys_and_values,
-                          error);
-}
-
-static enum status memory_backward(const struct stack_pass *pass, size_t index, struct error *error)
-{
-    const struct stack_pass *encoder = pass->encoder;
-    const struct linear *memory = &pass->stack->sublayers[index].memory;
-    void *gradient = pass->buffers->scratch.keys_and_values_gradient;
-    bool is_in_last_block = index + pass->stack->sublayers_per_block >= pass->stack->sublayer_count;
-    TRY(linear_weight_gradients(memory, &encoder->sublayer.linear, encoder->buffers->output,
-                                gradient, error));
-    return linear_sum_input_gradient(memory, &encoder->sublayer.linear, gradient,
-                                     encoder->buffers->scratch.stream, is_in_last_block, error);
 }
 
 static bool is_cross(const struct stack_pass *pass, size_t index)
@@ -89,12 +74,15 @@ static bool is_cross(const struct stack_pass *pass, size_t index)
 static struct sight sight_of(const struct stack_pass *pass, size_t index)
 {
     struct sight sight = {
-        .sequence_count = pass->sentences->count + 1, /* with the tail */
+        .sequence_count = pass->sentences->sequence_count,
+        .longest = pass->sentences->longest,
         .offsets = pass->sentences->device.offsets,
         .sees_ahead = pass->stack->sees_ahead,
     };
     if (is_cross(pass, index)) {
         sight.sees_ahead = true;
+        size_t of_keys = pass->encoder->sentences->longest;
+        sight.longest = of_keys > sight.longest ? of_keys : sight.longest;
         sight.key_count = pass->encoder->sentences->row_count;
         sight.key_offsets = pass->encoder->sentences->device.offsets;
     }
@@ -104,6 +92,96 @@ static struct sight sight_of(const struct stack_pass *pass, size_t index)
 static const void *input_of(const struct stack_pass *pass, size_t index)
 {
     return index > 0 ? pass->buffers->sublayers[index - 1].output : pass->buffers->embedded;
+}
+
+enum role {
+    ROLE_INPUT,
+    ROLE_MEMORY,
+    ROLE_OUTPUT,
+};
+
+static struct linear_job job_of(const struct stack_pass *pass, size_t index, enum role role,
+                                bool is_backward)
+{
+    const struct sublayer *sublayer = &pass->stack->sublayers[index];
+    const struct sublayer_buffers *buffers = &pass->buffers->sublayers[index];
+    const struct sublayer_gradients *gradients = &buffers->gradients;
+    switch (role) {
+    case ROLE_INPUT:
+        return (struct linear_job){&sublayer->input, input_of(pass, index), gradients->projected};
+    case ROLE_MEMORY:
+        return (struct linear_job){&sublayer->memory, pass->encoder->buffers->output,
+                                   is_backward ? gradients->keys_and_values
+                                               : buffers->keys_and_values};
+    default:
+        return (struct linear_job){&sublayer->output, sublayer_inside(sublayer, buffers),
+                                   gradients->branch};
+    }
+}
+
+static bool leads_group(const struct stack_pass *pass, size_t index)
+{
+    return index / pass->stack->sublayers_per_block % pass->buffers->group_size == 0;
+}
+
+/* One linear layer of a sublayer that leads its group, with its like in the group's other blocks.
+ */
+static enum status run_group(const struct stack_pass *pass, size_t index, enum role role,
+                             bool is_backward, struct error *error)
+{
+    const struct stack_pass *owner = role == ROLE_MEMORY ? pass->encoder : pass;
+    struct linear_job jobs[STACK_LARGEST_GROUP];
+    struct linear_batch batch = {.pass = &owner->sublayer.linear, .jobs = jobs};
+    for (; batch.count < pass->buffers->group_size && index < pass->stack->sublayer_count;
+         index += pass->stack->sublayers_per_block) {
+        jobs[batch.count++] = job_of(pass, index, role, is_backward);
+    }
+    return is_backward ? linear_batch_weight_gradients(&batch, error)
+                       : linear_batch_forward(&batch, error);
+}
+
+enum status stack_project_memory(const struct stack_pass *pass, size_t index, struct error *error)
+{
+    return leads_group(pass, index) ? run_group(pass, index, ROLE_MEMORY, false, error) : STATUS_OK;
+}
+
+static enum status memory_backward(const struct stack_pass *pass, size_t index, struct error *error)
+{
+    const struct stack_pass *encoder = pass->encoder;
+    bool is_in_last_block = index + pass->stack->sublayers_per_block >= pass->stack->sublayer_count;
+    return linear_sum_input_gradient(&pass->stack->sublayers[index].memory,
+                                     &encoder->sublayer.linear,
+                                     pass->buffers->sublayers[index].gradients.keys_and_values,
+                                     encoder->buffers->scratch.stream, is_in_last_block, error);
+}
+
+static enum status weight_gradients(const struct stack_pass *pass, size_t index,
+                                    struct error *error)
+{
+    TRY(run_group(pass, index, ROLE_OUTPUT, true, error));
+    TRY(run_group(pass, index, ROLE_INPUT, true, error));
+    return is_cross(pass, index) ? run_group(pass, index, ROLE_MEMORY, true, error) : STATUS_OK;
+}
+
+/* Of the group that starts with this sublayer. */
+static enum status vector_gradients(const struct stack_pass *pass, size_t first,
+                                    struct error *error)
+{
+    struct compute *compute = pass->sublayer.linear.compute;
+    const struct stack *stack = pass->stack;
+    size_t whole_end = first + pass->buffers->group_size * stack->sublayers_per_block;
+    size_t end = whole_end < stack->sublayer_count ? whole_end : stack->sublayer_count;
+    size_t key_count = pass->encoder != NULL ? pass->encoder->sentences->row_count : 0;
+    struct sum_columns_args sums = {.accumulates = pass->sublayer.linear.accumulates};
+    for (size_t index = first; index < end; index++) {
+        sublayer_list_vectors(&stack->sublayers[index], &pass->sublayer,
+                              &pass->buffers->sublayers[index], key_count, &sums);
+        if (index + 1 == end || sums.count + SUBLAYER_MOST_VECTORS > MOST_COLUMN_SUMS) {
+            TRY(compute->sublayer->sum_columns(compute->stream, &sums, error));
+            sums.count = 0;
+        }
+    }
+    return STATUS_OK;
 }
 
 static enum status run_forward(const struct stack_pass *pass, size_t index, struct error *error)
@@ -126,8 +204,11 @@ static enum status run_backward(const struct stack_pass *pass, size_t index, str
         arrival = pass->encoder != NULL ? ARRIVES_IN_GRADIENT : ARRIVES_IN_STREAM;
     }
     TRY(sublayer_backward(&pass->stack->sublayers[index], &pass->sublayer, &sight,
-                          input_of(pass, index), &pass->buffers->sublayers[index], arrival, error));
-    return is_cross(pass, index) ? memory_backward(pass, index, error) : STATUS_OK;
+                          &pass->buffers->sublayers[index], arrival, error));
+    if (is_cross(pass, index)) {
+        TRY(memory_backward(pass, index, error));
+    }
+    return leads_group(pass, index) ? weight_gradients(pass, index, error) : STATUS_OK;
 }
 
 static enum status run_block(const struct stack_pass *pass, size_t layer, bool is_backward,
@@ -142,6 +223,9 @@ static enum status run_block(const struct stack_pass *pass, size_t layer, bool i
     for (size_t done = 0; done < count; done++) {
         TRY(is_backward ? run_backward(pass, (layer + 1) * count - 1 - done, error)
                         : run_forward(pass, layer * count + done, error));
+    }
+    if (is_backward && layer % pass->buffers->group_size == 0) {
+        TRY(vector_gradients(pass, layer * count, error));
     }
     return hooks->after != NULL ? hooks->after(hooks->context, block, is_backward, error)
                                 : STATUS_OK;

@@ -8,15 +8,13 @@ static size_t widest_projection(const struct stack_config *config)
     return config->ffn_width > 3 * config->width ? config->ffn_width : 3 * config->width;
 }
 
-static struct sublayer_scratch cut_scratch(const struct cutter *rows, const struct cutter *keys,
+static struct sublayer_scratch cut_scratch(const struct cutter *rows,
                                            const struct stack_config *config, bool has_backward)
 {
     struct sublayer_scratch scratch = {.stream = cut_floats(rows, config->width)};
     if (has_backward) {
         scratch.gradient = cut_elements(rows, config->width);
         scratch.attended_gradient = cut_elements(rows, config->width);
-        scratch.projected_gradient = cut_elements(rows, widest_projection(config));
-        scratch.keys_and_values_gradient = cut_elements(keys, 2 * config->width);
         scratch.attention = cut_floats(rows, config->head_count);
     }
     return scratch;
@@ -37,6 +35,36 @@ static struct sublayer_buffers cut_kept(const struct cutter *rows, const struct 
     return buffers;
 }
 
+/* The groups take turns in them. */
+static void cut_gradients(struct stack_buffers *buffers, const struct stack *stack,
+                          const struct compute *compute, struct cutter rows, struct cutter keys)
+{
+    size_t period = buffers->group_size * stack->sublayers_per_block;
+    rows.use = ARENA_SCRATCH;
+    keys.use = ARENA_SCRATCH;
+    struct cutter parts = rows;
+    parts.row_count = sublayer_part_count(compute, rows.row_count);
+    for (size_t index = 0; index < stack->sublayer_count; index++) {
+        const struct sublayer *sublayer = &stack->sublayers[index];
+        struct sublayer_buffers *own = &buffers->sublayers[index];
+        if (index >= period) {
+            own->gradients = buffers->sublayers[index - period].gradients;
+            continue;
+        }
+        own->gradients.branch = cut_elements(&rows, sublayer->output.output_width);
+        own->gradients.projected = cut_elements(&rows, sublayer->input.output_width);
+        own->gradients.norm_weight = cut_floats(&parts, stack->config.width);
+        own->gradients.norm_bias = cut_floats(&parts, stack->config.width);
+        own->gradients.output_bias = cut_floats(&parts, stack->config.width);
+        if (sublayer->kind == SUBLAYER_FFN) {
+            own->gradients.input_bias = cut_floats(&parts, sublayer->input.output_width);
+        }
+        if (sublayer->kind == SUBLAYER_CROSS_ATTENTION) {
+            own->gradients.keys_and_values = cut_elements(&keys, sublayer->memory.output_width);
+        }
+    }
+}
+
 void stack_lay_out(struct stack_buffers *buffers, const struct stack *stack,
                    const struct compute *compute, const struct stack_plan *plan,
                    struct arena *arena)
@@ -45,9 +73,10 @@ void stack_lay_out(struct stack_buffers *buffers, const struct stack *stack,
     struct cutter rows = {arena, ARENA_SCRATCH, plan->row_count, compute->type};
     struct cutter keys = {arena, ARENA_SCRATCH, plan->memory_row_count, compute->type};
     stack_buffers_destroy(buffers);
-    buffers->scratch = cut_scratch(&rows, &keys, config, plan->has_backward);
+    buffers->scratch = cut_scratch(&rows, config, plan->has_backward);
     rows.use = plan->has_backward ? ARENA_ACTIVATIONS : ARENA_SCRATCH;
     keys.use = rows.use;
+    buffers->group_size = plan->group_size > 0 ? plan->group_size : 1;
     buffers->embedded = cut_elements(&rows, config->width);
     struct sublayer_buffers shared = {.output = buffers->embedded};
     if (!plan->has_backward) {
@@ -64,6 +93,9 @@ void stack_lay_out(struct stack_buffers *buffers, const struct stack *stack,
             own->keys_and_values = cut_elements(&keys, sublayer->memory.output_width);
         }
         buffers->output = own->output;
+    }
+    if (plan->has_backward) {
+        cut_gradients(buffers, stack, compute, rows, keys);
     }
 }
 

@@ -5,7 +5,7 @@
  * training and decoding. */
 #pragma once
 
-#include "model/linear.h"
+#include "model/linear_batch.h"
 #include "model/translator/config.h"
 
 enum sublayer_kind {
@@ -25,6 +25,20 @@ struct sublayer {
     size_t block; /* its number in the whole model */
 };
 
+/* What the backward pass leaves for the gradients of the parameters. */
+struct sublayer_gradients {
+    /* Those of the linear layers' outputs. */
+    void *branch;
+    void *projected;
+    void *keys_and_values;
+
+    /* Those of vectors, in sublayer_part_count parts (see sublayer_ops.h). */
+    float *norm_weight;
+    float *norm_bias;
+    float *output_bias;
+    float *input_bias; /* only an FFN's */
+};
+
 /* Each has a row for every token, in the model's type unless it is declared as float. */
 struct sublayer_buffers {
     void *projected;       /* the first linear layer's output, on which ReLU works in place */
@@ -34,6 +48,7 @@ struct sublayer_buffers {
     void *normalised; /* NULL, like `scales`, where no backward pass follows */
     float *scales;
     void *output; /* may be the input, where no backward pass follows */
+    struct sublayer_gradients gradients;
 };
 
 /* What all the sublayers of a stack use in turn. */
@@ -43,8 +58,6 @@ struct sublayer_scratch {
     /* For the backward pass. */
     void *gradient; /* of an `output`. With the stream's, it makes the whole */
     void *attended_gradient;
-    void *projected_gradient;
-    void *keys_and_values_gradient;
     float *attention;
 };
 
@@ -55,6 +68,7 @@ struct sight {
     bool sees_ahead;
     size_t key_count;
     const int32_t *key_offsets;
+    size_t longest;
 };
 
 struct sublayer_pass {
@@ -88,9 +102,26 @@ enum status sublayer_finish(const struct sublayer *sublayer, const struct sublay
                             const struct sight *sight, const struct sublayer_buffers *buffers,
                             struct error *error);
 
-/* Takes the scratch's stream and gradient from the sublayer's output to its input. Cross attention
- * leaves `keys_and_values_gradient` for the caller to take through `memory`. */
+/* What the second linear layer reads. */
+const void *sublayer_inside(const struct sublayer *sublayer,
+                            const struct sublayer_buffers *buffers);
+
+/* It never falls as the rows grow. */
+size_t sublayer_part_count(const struct compute *compute, size_t row_count);
+
+/* Takes the scratch's stream and gradient from the sublayer's output to its input. The caller takes
+ * the gradients that it leaves in `buffers` to the parameters, and that of cross attention's keys
+ * and values through `memory`. */
 enum status sublayer_backward(const struct sublayer *sublayer, const struct sublayer_pass *pass,
-                              const struct sight *sight, const void *input,
-                              const struct sublayer_buffers *buffers, enum arrival arrival,
-                              struct error *error);
+                              const struct sight *sight, const struct sublayer_buffers *buffers,
+                              enum arrival arrival, struct error *error);
+
+enum {
+    SUBLAYER_MOST_VECTORS = 5,
+};
+
+/* Adds to `sums` those that give the gradients of its biases and its norm, once it has gone
+ * backward. `key_count` is the rows of cross attention's keys. */
+void sublayer_list_vectors(const struct sublayer *sublayer, const struct sublayer_pass *pass,
+                           const struct sublayer_buffers *buffers, size_t key_count,
+                           struct sum_columns_args *sums);

@@ -41,6 +41,9 @@ static void declare_blocks(struct translator *translator, struct stack *stack, b
                                          &stack->config, kinds[index], prefix.text, trains);
             sublayer->block = stack->first_block + layer;
         }
+        for (size_t item = first_item; item < translator->parameters.count; item++) {
+            translator->parameters.items[item]->is_set_by_pass = true;
+        }
         parameters_end_block(&translator->parameters, first_item);
     }
 }
@@ -64,6 +67,7 @@ struct translator translator_declare(const struct translator_config *config, boo
         config->sharing == SHARING_NONE
             ? declare_table(&translator, &config->decoder, trains, "decoder.output_projection")
             : translator.decoder.embedding);
+    translator.head.parts[0].weight->is_set_by_pass = true;
     return translator;
 }
 

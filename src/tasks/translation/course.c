@@ -9,6 +9,10 @@
 #include "train/passes.h"
 #include "train/share.h"
 
+enum {
+    MOST_REHEARSED_BATCHES = 1000,
+};
+
 static size_t larger(size_t one, size_t other)
 {
     return one > other ? one : other;
@@ -18,6 +22,11 @@ static size_t larger(size_t one, size_t other)
 static void fill_batch(struct course *course, const struct split *split, size_t batch)
 {
     const struct batches *batches = &split->batches;
+    if (course->filled_split == split && course->filled_batch == batch) {
+        return;
+    }
+    course->filled_split = split;
+    course->filled_batch = batch;
     pair_batch_reset(&course->batch);
     for (size_t end = batches->starts[batch + 1]; end > batches->starts[batch]; end--) {
         size_t pair = batches->order[end - 1];
@@ -27,6 +36,7 @@ static void fill_batch(struct course *course, const struct split *split, size_t 
                        pairs_length(&split->pairs, pair, SIDE_SOURCE), course->ids[SIDE_TARGET],
                        pairs_length(&split->pairs, pair, SIDE_TARGET));
     }
+    pair_batch_seal(&course->batch, &course->compute);
 }
 
 static struct pair_pass pass_of(struct course *course, bool trains, struct block_hooks hooks)
@@ -43,6 +53,7 @@ static struct pair_pass pass_of(struct course *course, bool trains, struct block
         .trains = trains,
         .has_dropout = trains,
         .hooks = hooks,
+        .replays = &course->replays,
     };
 }
 
@@ -152,17 +163,71 @@ uint64_t course_batches_per_update(const struct course *course)
            (uint64_t)mesh_size(course->compute.mesh, AXIS_DATA);
 }
 
-static enum status differentiate(struct workload *workload, struct cursor *cursor,
-                                 struct block_hooks hooks, struct work *work, struct error *error)
+/* The batches of the step at the cursor, which it moves on. They last until the next call. */
+static struct batch_run take_step(struct course *course, struct cursor *cursor)
 {
-    struct course *course = (struct course *)workload;
     size_t wanted = course_batches_per_update(course);
     size_t left = course->training.batches.count - cursor->position;
     struct batch_run run = {&course->training, order_of(course, cursor->epoch), cursor->position,
                             wanted < left ? wanted : left, true};
     *cursor = wanted < left ? (struct cursor){cursor->epoch, cursor->position + wanted}
                             : (struct cursor){cursor->epoch + 1, 0};
-    return run_batches(course, &run, hooks, work, error);
+    return run;
+}
+
+/* Fills the first batch of the step at the cursor, while the device is busy with the one before. */
+static void fill_ahead(struct course *course, struct cursor cursor)
+{
+    struct batch_run run = take_step(course, &cursor);
+    struct share share = share_of(course, &run);
+    if (share.pass_count > 0) {
+        fill_batch(course, run.split, batch_in(&run, share.items[0]));
+    }
+    share_destroy(&share);
+}
+
+static enum status differentiate(struct workload *workload, struct cursor *cursor,
+                                 struct block_hooks hooks, struct work *work, struct error *error)
+{
+    struct course *course = (struct course *)workload;
+    struct batch_run run = take_step(course, cursor);
+    TRY(run_batches(course, &run, hooks, work, error));
+    if (cursor->position > 0) {
+        fill_ahead(course, *cursor);
+    }
+    return STATUS_OK;
+}
+
+static enum status rehearse_step(struct course *course, const struct batch_run *run,
+                                 struct error *error)
+{
+    struct share share = share_of(course, run);
+    struct pair_pass pass = pass_of(course, true, (struct block_hooks){0});
+    enum status status = STATUS_OK;
+    for (size_t index = 0; status == STATUS_OK && index < share.pass_count; index++) {
+        fill_batch(course, run->split, batch_in(run, share.items[index]));
+        pass.accumulates = index > 0;
+        status = pair_pass_prepare(&pass, error);
+    }
+    share_destroy(&share);
+    return status;
+}
+
+enum status course_rehearse(struct course *course, uint64_t last_step, struct error *error)
+{
+    struct cursor cursor = course->state->cursor;
+    size_t epoch_count = course->training.batches.count;
+    size_t left = epoch_count < MOST_REHEARSED_BATCHES ? epoch_count : MOST_REHEARSED_BATCHES;
+    if (!pair_pass_can_replay(&course->compute)) {
+        return STATUS_OK;
+    }
+    for (uint64_t step = course->state->step; step < last_step && left > 0; step++) {
+        struct batch_run run = take_step(course, &cursor);
+        progress_update(course->progress, "capturing graphs", NAN);
+        TRY(rehearse_step(course, &run, error));
+        left -= run.count < left ? run.count : left;
+    }
+    return STATUS_OK;
 }
 
 static enum status evaluate(struct workload *workload, struct block_hooks hooks, struct work *work,
@@ -290,6 +355,7 @@ static void split_destroy(struct split *split)
 void course_destroy(struct course *course)
 {
     struct device *device = course->compute.device;
+    replays_destroy(&course->replays, device);
     generator_close(&course->generator);
     pair_batch_close(&course->batch, &course->compute);
     if (course->arena.base != NULL) {

@@ -36,11 +36,14 @@ struct course {
     struct optimizer optimizer;
     struct pair_batch batch;
     struct pair_activations activations;
+    struct replays replays;
     struct generator generator;
     struct arena arena;
     int32_t *ids[SIDE_COUNT]; /* of one pair */
     uint32_t *order;          /* of the batches in `ordered_epoch` */
     uint64_t ordered_epoch;
+    const struct split *filled_split; /* what `batch` holds; NULL for nothing */
+    size_t filled_batch;
 };
 
 enum status course_declare(struct course *course, struct device *device,
@@ -51,6 +54,10 @@ struct arena course_measure(struct course *course);
 
 /* Refuses a run that does not fit before it allocates anything. The weights start random. */
 enum status course_allocate(struct course *course, struct error *error);
+
+/* Where passes are replayed, captures the graphs that the updates until `last_step` will need, up
+ * to an epoch or a thousand batches. That costs less than running each kind of batch first. */
+enum status course_rehearse(struct course *course, uint64_t last_step, struct error *error);
 
 /* As in fairseq: --update-freq on each rank. */
 uint64_t course_batches_per_update(const struct course *course);

@@ -332,6 +332,7 @@ enum status mt_training_prepare(struct mt_training *training, struct error *erro
     TRY(resume(training, error));
     training->loop.hooks = mt_training_hooks(training);
     TRY(profile_settings_check(&settings->profile, training->loop.step_count, error));
+    TRY(course_rehearse(&training->course, training->loop.step_count, error));
     if (!training->loop.saves || mesh_rank(training->mesh) > 0) {
         return STATUS_OK;
     }

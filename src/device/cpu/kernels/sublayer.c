@@ -112,9 +112,19 @@ static enum status layer_norm_forward(struct stream *stream,
     return STATUS_OK;
 }
 
-/* `sums` has the gradient of the weight, and then of the bias. */
+/* Rows go to the parts in equal runs, so the bits are the same for any number of threads. */
+static size_t first_row_of(size_t part, size_t part_count, size_t row_count)
+{
+    return part * row_count / part_count;
+}
+
+static struct row part_of(float *parts, size_t part, size_t width)
+{
+    return row_of_floats(parts + part * width, width);
+}
+
 static void layer_norm_backward_row(const struct layer_norm_backward_args *args, struct mask mask,
-                                    size_t row, float *sums)
+                                    size_t row, size_t part)
 {
     size_t width = args->width;
     struct row weight = row_of_floats(args->weight, width);
@@ -130,8 +140,8 @@ static void layer_norm_backward_row(const struct layer_norm_backward_args *args,
             arriving += row_load(incoming, column);
         }
         vector value = row_load(normalised, column);
-        row_accumulate(row_of_floats(sums, width), column, arriving * value);
-        row_accumulate(row_of_floats(sums + width, width), column, arriving);
+        row_accumulate(part_of(args->weight_parts, part, width), column, arriving * value);
+        row_accumulate(part_of(args->bias_parts, part, width), column, arriving);
         vector gradient = arriving * row_load(weight, column);
         row_store(residual, column, gradient);
         total += gradient;
@@ -144,7 +154,9 @@ static void layer_norm_backward_row(const struct layer_norm_backward_args *args,
         vector centred = row_load(residual, column) - mean;
         vector gradient = scale * (centred - overlap * row_load(normalised, column));
         row_store(residual, column, gradient);
-        row_store(branch, column, gradient * mask_factors(mask, row * width + column));
+        vector kept = gradient * mask_factors(mask, row * width + column);
+        row_store(branch, column, kept);
+        row_accumulate(part_of(args->branch_parts, part, width), column, kept);
     }
 }
 
@@ -152,19 +164,19 @@ static enum status layer_norm_backward(struct stream *stream,
                                        const struct layer_norm_backward_args *args,
                                        struct error *error)
 {
+    (void)error;
     size_t width = args->width;
-    TRY(slabs_check_norm(width, 2, error));
-    struct slabs slabs = slabs_plan(stream, args->row_count, 2 * width);
     struct mask mask = mask_of(&args->dropout);
 #pragma omp parallel for num_threads(threads_for(stream, args->row_count *width))
-    for (size_t index = 0; index < slabs.count; index++) {
-        struct slab slab = slabs_start(&slabs, index);
-        for (size_t row = slab.first_row; row < slab.end_row; row++) {
-            layer_norm_backward_row(args, mask, row, slab.sums.elements);
+    for (size_t part = 0; part < args->part_count; part++) {
+        size_t end = first_row_of(part + 1, args->part_count, args->row_count);
+        row_clear(part_of(args->weight_parts, part, width));
+        row_clear(part_of(args->bias_parts, part, width));
+        row_clear(part_of(args->branch_parts, part, width));
+        for (size_t row = first_row_of(part, args->part_count, args->row_count); row < end; row++) {
+            layer_norm_backward_row(args, mask, row, part);
         }
     }
-    slabs_add_up(&slabs, 0, row_of_floats(args->weight_gradient, width));
-    slabs_add_up(&slabs, width, row_of_floats(args->bias_gradient, width));
     return STATUS_OK;
 }
 
@@ -185,21 +197,46 @@ static enum status relu_forward(struct stream *stream, const struct relu_args *a
     return STATUS_OK;
 }
 
+static void relu_backward_row(const struct relu_args *args, size_t row, struct row sums)
+{
+    size_t width = args->width;
+    float factor = 1 / (1 - args->dropout.probability);
+    struct row values = row_at(args->activations, args->type, row * width, width);
+    struct row gradients = row_at(args->gradient, args->type, row * width, width);
+    for (size_t column = 0; column < width; column += LANES) {
+        vector_mask is_closed = row_load(values, column) == 0;
+        vector passed =
+            vector_select(is_closed, vector_of(0), factor * row_load(gradients, column));
+        row_store(gradients, column, passed);
+        row_accumulate(sums, column, passed);
+    }
+}
+
 static enum status relu_backward(struct stream *stream, const struct relu_args *args,
                                  struct error *error)
 {
     (void)error;
-    size_t width = args->width;
-    float factor = 1 / (1 - args->dropout.probability);
 #pragma omp parallel for num_threads(threads_for(stream, args->row_count * args->width))
-    for (size_t row = 0; row < args->row_count; row++) {
-        struct row values = row_at(args->activations, args->type, row * width, width);
-        struct row gradients = row_at(args->gradient, args->type, row * width, width);
-        for (size_t column = 0; column < width; column += LANES) {
-            vector_mask is_closed = row_load(values, column) == 0;
-            vector gradient = factor * row_load(gradients, column);
-            row_store(gradients, column, vector_select(is_closed, vector_of(0), gradient));
+    for (size_t part = 0; part < args->part_count; part++) {
+        size_t end = first_row_of(part + 1, args->part_count, args->row_count);
+        struct row sums = part_of(args->parts, part, args->width);
+        row_clear(sums);
+        for (size_t row = first_row_of(part, args->part_count, args->row_count); row < end; row++) {
+            relu_backward_row(args, row, sums);
         }
+    }
+    return STATUS_OK;
+}
+
+static enum status sum_columns(struct stream *stream, const struct sum_columns_args *args,
+                               struct error *error)
+{
+    for (size_t index = 0; index < args->count; index++) {
+        const struct bias_args *item = &args->items[index];
+        if (!args->accumulates) {
+            row_clear(row_of_floats(item->vector, item->width));
+        }
+        TRY(stream->device->backend->tensor->sum_rows(stream, item, error));
     }
     return STATUS_OK;
 }
@@ -294,6 +331,7 @@ const struct sublayer_ops VARIANT(cpu_sublayer_ops) = {
     .layer_norm_backward = layer_norm_backward,
     .relu_forward = relu_forward,
     .relu_backward = relu_backward,
+    .sum_columns = sum_columns,
     .gelu_forward = gelu_forward,
     .gelu_backward = gelu_backward,
     .best_logits = best_logits,
