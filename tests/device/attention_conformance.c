@@ -101,7 +101,8 @@ static void a_gpu_takes_more_heads_than_it_runs_abreast(void **state)
     trials_conclude(*state);
 }
 
-/* On sm_90, sums of dQ pass from tile to tile, and a block takes one tile after another. */
+/* On sm_90, sums of dQ pass from tile to tile, as do those of dK and dV where a long sequence's
+ * group of heads is shared out. And a block takes one tile after another. */
 static void a_gpu_takes_long_chains_of_tiles_and_more_tiles_than_blocks(void **state)
 {
     trials_require_gpu(*state);

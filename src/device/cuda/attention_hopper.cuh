@@ -16,13 +16,16 @@ namespace attention
 
 constexpr int TILE_ROWS = 128;
 constexpr int PRODUCT_WARPS = 2 * hopper::GROUP_WARPS;
+constexpr int PRODUCT_THREADS = 2 * hopper::GROUP_THREADS;
 constexpr int BLOCK_THREADS = 3 * hopper::GROUP_THREADS;
 
 /* Tiles are cut from the start of their sequence. One of length 0 ends the queue. */
 struct alignas(16) queued_tile {
     span sequence;
     int first_row;
-    int head; /* a query head or a key head, by the side that the kernel owns */
+    int head;       /* the first of its query heads */
+    int head_count; /* 1 for a tile of queries; for keys, their whole group or an equal share */
+    int sum_slot;   /* where the shares of a tile of keys meet */
 
     __device__ bool is_end() const
     {
@@ -41,32 +44,40 @@ struct alignas(16) queued_tile {
     }
 };
 
-/* In the stream's workspace. Of one head of one sequence, a heavier tile is always drawn first. */
+/* Of one head of one sequence, a heavier tile is always drawn first, and of the shares of one tile,
+ * that of the earlier heads. */
 struct tile_queue {
-    struct counts {
-        unsigned drawn;
-        unsigned listed;
-    } * count;
-    queued_tile *tiles;
+    static constexpr size_t CAPACITY = 3 << 17;
+    unsigned drawn;
+    unsigned listed;
+    queued_tile tiles[CAPACITY];
 
-    __device__ queued_tile draw() const
+    __device__ queued_tile draw()
     {
-        unsigned listed = __ldcg(&count->listed);
-        unsigned place = atomicAdd(&count->drawn, 1);
-        return place < listed ? tiles[place] : queued_tile{};
+        unsigned end = __ldcg(&listed);
+        unsigned place = atomicAdd(&drawn, 1);
+        return place < end ? tiles[place] : queued_tile{};
     }
 };
 
-/* The queue has sections of about `section_tiles`, whose tiles share operands in the cache. */
-struct queue_order {
-    side owned;
-    int section_tiles;
-    int last_section_tiles;
-};
+/* The backward pass sums over tiles in terms of this many floats: 64 x 64 for each warpgroup. */
+constexpr int TERM_ELEMENTS = TILE_ROWS * PANEL_COLUMNS;
+constexpr int SUM_SLOTS = 384;
+constexpr int SLOT_SUMS = 4; /* the panels of dK and of dV */
 
-/* Queues the kernel that fills the queue. */
-status queue_tiles(cuda_stream *stream, const attention_forward_args &args, queue_order order,
-                   tile_queue *queue, error *error);
+/* The stream's workspace. A count says how many terms its sum has. */
+struct hopper_workspace {
+    float key_sums[SUM_SLOTS * SLOT_SUMS][TERM_ELEMENTS];
+    unsigned key_counts[SUM_SLOTS * SLOT_SUMS];
+    unsigned query_counts[2 * tile_queue::CAPACITY];
+    tile_queue queue;
+};
+static_assert(sizeof(hopper_workspace) <= CUDA_WORKSPACE_BYTES);
+
+/* These queue the kernels that prepare the workspace. The second one also fills `scratch`. */
+status queue_tiles(cuda_stream *stream, const attention_forward_args &args, side owned,
+                   error *error);
+status prepare_sums(cuda_stream *stream, const attention_backward_args &args, error *error);
 
 /* Hands the tiles that a block draws to its other warps. */
 struct tile_mailbox {
@@ -89,18 +100,50 @@ struct tile_mailbox {
         queued_tile tile = tiles[turn % 2];
         tile = {{uniform(tile.sequence.start), uniform(tile.sequence.length)},
                 uniform(tile.first_row),
-                uniform(tile.head)};
-        ring.emptied(turn).arrive_as_warp();
+                uniform(tile.head),
+                uniform(tile.head_count),
+                uniform(tile.sum_slot)};
+        ring.emptied(turn).arrive();
         return tile;
     }
 };
 
+/* The two warpgroups that multiply take turns to start their products, so that the arithmetic of
+ * one falls in the products of the other. Both take equally many. */
+struct product_turns {
+    int group;
+
+    __device__ void open() const
+    {
+        if (group == 1) {
+            yield();
+        }
+    }
+
+    __device__ void await() const
+    {
+        hopper::meet_at(1 + group, PRODUCT_THREADS);
+    }
+
+    __device__ void yield() const
+    {
+        hopper::pass_by(2 - group, PRODUCT_THREADS);
+    }
+
+    __device__ void close() const
+    {
+        if (group == 0) {
+            await();
+        }
+    }
+};
+
 inline status map_heads(const attention_forward_args &args, heads matrix, size_t head_count,
-                        unsigned tile_rows, ragged_map *map, error *error)
+                        unsigned tile_rows, unsigned tile_columns, ragged_map *map, error *error)
 {
-    size_t size = args.shape.head_size;
-    const tiled_matrix tiled = {matrix.elements,   matrix.stride, args.token_count,
-                                head_count * size, tile_rows,     static_cast<unsigned>(size)};
+    const tiled_matrix tiled = {matrix.elements,  matrix.stride,
+                                args.token_count, head_count * args.shape.head_size,
+                                tile_rows,        tile_columns};
     return ragged_map_create(&tiled, map, error);
 }
 

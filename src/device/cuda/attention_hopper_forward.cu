@@ -3,8 +3,7 @@
  * A tile is 128 queries of one head, which stay in registers. It steps through their keys 128 at a
  * time, from the diagonal back to the start. A step starts its own scores and the weighted values
  * of the step before, and takes its softmax while the second product runs. That goes on from one
- * tile into the next. The two warpgroups take turns to start their products, so that one's softmax
- * falls in the other's products (Shah et al., "FlashAttention-3", 2024). */
+ * tile into the next. (After Shah et al., "FlashAttention-3", 2024.) */
 #include "device/cuda/attention_hopper.cuh"
 
 namespace attention
@@ -22,7 +21,7 @@ struct forward_work {
     ragged_map keys;
     ragged_map values;
     ragged_map output;
-    tile_queue queue;
+    tile_queue *queue;
     float *log_sums;
     size_t token_count;
     int group_size;
@@ -57,7 +56,7 @@ template <int HEAD_SIZE> struct forward_loader {
 
     __device__ queued_tile draw_tile()
     {
-        queued_tile tile = work.queue.draw();
+        queued_tile tile = work.queue->draw();
         shared.mailbox.post(tile_turn, tile);
         if (!tile.is_end()) {
             load(&shared.queries, shared.query_ring, tile_turn, work.queries,
@@ -131,21 +130,12 @@ template <int HEAD_SIZE> struct forward_warp {
     const forward_work &work;
     forward_storage<HEAD_SIZE> &shared;
     int warp;
+    product_turns turns = {warp / GROUP_WARPS};
     unsigned tile_turn = 0;
     unsigned step_turn = 0; /* of the scores; the values are one behind */
     packed_rows<HEAD_SIZE> queries;
     packed_rows<STEP_KEYS> weights;
     sum_rows<HEAD_SIZE> output;
-
-    __device__ void await_turn() const
-    {
-        meet_at(1 + warp / GROUP_WARPS, 2 * GROUP_THREADS);
-    }
-
-    __device__ void yield_turn() const
-    {
-        pass_by(2 - warp / GROUP_WARPS, 2 * GROUP_THREADS);
-    }
 
     __device__ void take_queries()
     {
@@ -156,16 +146,16 @@ template <int HEAD_SIZE> struct forward_warp {
     __device__ void start_scores(sum_rows<STEP_KEYS> &scores)
     {
         shared.key_ring.await_filled(step_turn);
-        await_turn();
+        turns.await();
         start_product<HEAD_SIZE>(scores, onto::NOTHING, queries,
                                  shared.keys[step_turn % KEY_STAGES].along());
     }
 
     template <int PENDING> __device__ void finish_scores(sum_rows<STEP_KEYS> &scores)
     {
-        yield_turn();
+        turns.yield();
         await_products<PENDING>(scores);
-        shared.key_ring.emptied(step_turn).arrive_as_warp();
+        shared.key_ring.emptied(step_turn).arrive();
     }
 
     __device__ void start_values()
@@ -178,13 +168,13 @@ template <int HEAD_SIZE> struct forward_warp {
     __device__ void finish_values()
     {
         await_products<0>(output);
-        shared.value_ring.emptied(step_turn - 1).arrive_as_warp();
+        shared.value_ring.emptied(step_turn - 1).arrive();
     }
 
     /* The first step of a tile, whose queries have been used and so have surely been read. */
     __device__ lagging_softmax<HEAD_SIZE> weigh_diagonal(sum_rows<STEP_KEYS> &scores)
     {
-        shared.query_ring.emptied(tile_turn++).arrive_as_warp();
+        shared.query_ring.emptied(tile_turn++).arrive();
         int last_seen = warp * WARP_ROWS + lane_row() - lane_column();
         scores.for_each([&](float &score, int half, int column) {
             score = column - 8 * half <= last_seen ? score : -INFINITY;
@@ -246,9 +236,7 @@ template <int HEAD_SIZE> struct forward_warp {
         if (tile.is_end()) {
             return;
         }
-        if (warp >= GROUP_WARPS) {
-            yield_turn();
-        }
+        turns.open();
         sum_rows<STEP_KEYS> first_scores;
         take_queries();
         start_scores(first_scores);
@@ -276,9 +264,7 @@ template <int HEAD_SIZE> struct forward_warp {
             tile = next;
             softmax = next_softmax;
         }
-        if (warp < GROUP_WARPS) {
-            await_turn();
-        }
+        turns.close();
         start_values();
         finish_values();
         store_results(tile, softmax);
@@ -293,10 +279,10 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 1)
     if constexpr (IS_TARGET) {
         auto &shared = hopper::shared_storage<forward_storage<HEAD_SIZE>>();
         if (threadIdx.x == 0) {
-            shared.mailbox.ring.create(1, PRODUCT_WARPS);
-            shared.query_ring.create(1, PRODUCT_WARPS);
-            shared.key_ring.create(1, PRODUCT_WARPS);
-            shared.value_ring.create(1, PRODUCT_WARPS);
+            shared.mailbox.ring.create(1, PRODUCT_THREADS);
+            shared.query_ring.create(1, PRODUCT_THREADS);
+            shared.key_ring.create(1, PRODUCT_THREADS);
+            shared.value_ring.create(1, PRODUCT_THREADS);
             publish_shared_writes();
         }
         __syncthreads();
@@ -321,15 +307,16 @@ status launch_forward(cuda_stream *stream, const attention_forward_args &args, e
 {
     const attention_shape &shape = args.shape;
     forward_work work;
+    work.queue = &workspace_of<hopper_workspace>(&stream->base)->queue;
     work.log_sums = args.log_sums;
     work.token_count = args.token_count;
     work.group_size = static_cast<int>(shape.query_heads / shape.key_heads);
-    TRY(map_heads(args, args.queries, shape.query_heads, TILE_ROWS, &work.queries, error));
-    TRY(map_heads(args, args.keys, shape.key_heads, STEP_KEYS, &work.keys, error));
-    TRY(map_heads(args, args.values, shape.key_heads, STEP_KEYS, &work.values, error));
-    TRY(map_heads(args, args.output, shape.query_heads, WARP_ROWS, &work.output, error));
-    queue_order order = {side::QUERIES, 256, 512};
-    TRY(queue_tiles(stream, args, order, &work.queue, error));
+    TRY(map_heads(args, args.queries, shape.query_heads, TILE_ROWS, HEAD_SIZE, &work.queries,
+                  error));
+    TRY(map_heads(args, args.keys, shape.key_heads, STEP_KEYS, HEAD_SIZE, &work.keys, error));
+    TRY(map_heads(args, args.values, shape.key_heads, STEP_KEYS, HEAD_SIZE, &work.values, error));
+    TRY(map_heads(args, args.output, shape.query_heads, WARP_ROWS, HEAD_SIZE, &work.output, error));
+    TRY(queue_tiles(stream, args, side::QUERIES, error));
     return launch_on_each_multiprocessor<forward_storage<HEAD_SIZE>>(
         hopper_forward_kernel<HEAD_SIZE>, stream, work, error);
 }

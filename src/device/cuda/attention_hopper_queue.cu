@@ -4,7 +4,12 @@
  * at about the same time; but no heavy tile should start late. So longer sequences come first. The
  * strips of one length are cut into sections, and a section lists the heaviest tile of each of its
  * strips, then the next, and so on. The last section is wider, so that its light tiles can fill the
- * time that its heaviest take. A block for each sequence works out its places alone. */
+ * time that its heaviest take.
+ *
+ * A tile of keys serves a whole group of query heads. Where that would outlast all the work behind
+ * it in the queue, the group is cut into shares, each with a strip of its own.
+ *
+ * A block for each sequence works out its places alone. Lengths here are in tiles. */
 #include <string.h>
 
 #include "device/cuda/attention_hopper.cuh"
@@ -15,107 +20,164 @@ namespace
 {
 
 constexpr int LISTING_THREADS = 256;
+constexpr size_t MOST_LENGTH = 1 << 15; /* a block has a count for each */
+
+/* Work is counted in pairs of tiles of one head. */
+constexpr int LEAST_WORK_TO_SHARE = 8;
+constexpr float LATENESS_TO_SHARE = 1.1F;
 
 struct listing {
     const int32_t *offsets;
     int sequence_count;
-    int head_count;
-    queue_order order;
-    tile_queue queue;
+    int most_length;
+    int query_heads;
+    int tile_heads; /* before any sharing */
+    int multiprocessors;
+    side owned;
+    int section_tiles;
+    int last_section_tiles;
+    tile_queue *queue;
 };
 
-/* A sequence among the others. Its peers have as many tiles as it has, and include itself. */
+struct census {
+    int longest;
+    int earlier_peers; /* sequences as long as the block's own, and before it */
+    int counts[1];     /* of the sequences of each length, up to `most_length` */
+};
+
+/* Where the sequences of one length stand. */
 struct standing {
-    int longer_tiles;
-    int shorter_tiles;
-    int peers;
-    int earlier_peers;
+    int tile_heads;
+    int first_slot;
+    int tiles_before;
+    int tiles_after;
+    int all_tiles;
 };
 
-__device__ int tiles_of(const listing &list, int sequence)
+__device__ int length_of(const listing &list, int sequence)
 {
     return (list.offsets[sequence + 1] - list.offsets[sequence] + TILE_ROWS - 1) / TILE_ROWS;
 }
 
-__device__ void add_over_block(int *total, int value)
+__device__ const census &take_census(const listing &list, int sequence, int length)
 {
-    int sum = __reduce_add_sync(WHOLE_WARP, value);
-    if (threadIdx.x % WARP_THREADS == 0) {
-        atomicAdd(total, sum);
+    census &all = shared_storage<census>();
+    for (int index = threadIdx.x; index <= list.most_length; index += LISTING_THREADS) {
+        all.counts[index] = 0;
     }
+    if (threadIdx.x == 0) {
+        all = {};
+    }
+    __syncthreads();
+    for (int other = threadIdx.x; other < list.sequence_count; other += LISTING_THREADS) {
+        int other_length = length_of(list, other);
+        atomicAdd(&all.counts[other_length], 1);
+        atomicMax(&all.longest, other_length);
+        if (other_length == length && other < sequence) {
+            atomicAdd(&all.earlier_peers, 1);
+        }
+    }
+    __syncthreads();
+    return all;
 }
 
-__device__ standing find_standing(const listing &list, int sequence, int tiles)
+/* `work_left` is that of one head of the sequences of this length and less. */
+__device__ int choose_tile_heads(const listing &list, int length, float work_left)
 {
-    __shared__ standing total;
-    if (threadIdx.x == 0) {
-        total = {};
+    float most_work = fmaxf(LATENESS_TO_SHARE * work_left * list.query_heads / list.multiprocessors,
+                            LEAST_WORK_TO_SHARE);
+    int heads = list.tile_heads;
+    while (heads > 1 && (list.tile_heads % heads != 0 || heads * length > most_work)) {
+        heads--;
     }
-    __syncthreads();
+    return heads;
+}
+
+__device__ standing find_standing(const listing &list, const census &all, int own_length)
+{
     standing own = {};
-    for (int other = threadIdx.x; other < list.sequence_count; other += LISTING_THREADS) {
-        int other_tiles = tiles_of(list, other);
-        own.longer_tiles += other_tiles > tiles ? other_tiles : 0;
-        own.shorter_tiles += other_tiles < tiles ? other_tiles : 0;
-        own.peers += other_tiles == tiles;
-        own.earlier_peers += other_tiles == tiles && other < sequence;
+    float work_left = 0;
+    int slots_taken = 0;
+    for (int length = 1; length <= all.longest; length++) {
+        int tiles = all.counts[length] * length;
+        if (tiles == 0) {
+            continue;
+        }
+        work_left += 0.5F * tiles * (length + 1);
+        int slots = tiles * (list.query_heads / list.tile_heads);
+        bool can_share = slots_taken + slots <= SUM_SLOTS;
+        int heads = can_share ? choose_tile_heads(list, length, work_left) : list.tile_heads;
+        int queued = tiles * (list.query_heads / heads);
+        if (length == own_length) {
+            own = {heads, slots_taken, 0, own.all_tiles, own.all_tiles};
+        } else {
+            own.tiles_before += queued;
+        }
+        own.all_tiles += queued;
+        slots_taken += heads < list.tile_heads ? slots : 0;
     }
-    add_over_block(&total.longer_tiles, own.longer_tiles);
-    add_over_block(&total.shorter_tiles, own.shorter_tiles);
-    add_over_block(&total.peers, own.peers);
-    add_over_block(&total.earlier_peers, own.earlier_peers);
-    __syncthreads();
-    return total;
+    return own;
 }
 
 /* The heaviest tile of a strip has rank 0. */
-__device__ int place_in_queue(const listing &list, const standing &among, int tiles, int head,
+__device__ int place_in_queue(const listing &list, const standing &own, int length, int strip,
                               int rank)
 {
-    int strips = among.peers * list.head_count;
-    int strip = among.earlier_peers * list.head_count + head;
-    int width = max(1, list.order.section_tiles / tiles);
-    int last_tiles = list.order.last_section_tiles - among.shorter_tiles * list.head_count;
-    int last_start = max(0, strips - max(1, last_tiles / tiles)) / width * width;
+    int strips = (own.all_tiles - own.tiles_before - own.tiles_after) / length;
+    int width = max(1, list.section_tiles / length);
+    int last_width = max(1, (list.last_section_tiles - own.tiles_after) / length);
+    int last_start = max(0, strips - last_width) / width * width;
     int start = min(strip / width * width, last_start);
     int abreast = start == last_start ? strips - last_start : width;
-    return among.longer_tiles * list.head_count + start * tiles + rank * abreast + strip - start;
+    return own.tiles_before + start * length + rank * abreast + strip - start;
 }
 
 __global__ void __launch_bounds__(LISTING_THREADS) queue_tiles_kernel(listing list)
 {
     take_turn_in_chain();
     int sequence = blockIdx.x;
-    int tiles = tiles_of(list, sequence);
-    if (tiles == 0 && sequence > 0) {
+    int length = length_of(list, sequence);
+    if (length == 0) {
         return;
     }
-    const standing among = find_standing(list, sequence, tiles);
-    if (sequence == 0 && threadIdx.x == 0) {
-        unsigned all_tiles = among.longer_tiles + among.peers * tiles + among.shorter_tiles;
-        *list.queue.count = {0, all_tiles * list.head_count};
+    const census &all = take_census(list, sequence, length);
+    const standing own = find_standing(list, all, length);
+    if (own.tiles_before == 0 && all.earlier_peers == 0 && threadIdx.x == 0) {
+        list.queue->drawn = 0;
+        list.queue->listed = own.all_tiles;
     }
     span rows = {list.offsets[sequence], list.offsets[sequence + 1] - list.offsets[sequence]};
-    for (int index = threadIdx.x; index < tiles * list.head_count; index += LISTING_THREADS) {
-        int head = index % list.head_count;
-        int rank = index / list.head_count;
-        int tile = list.order.owned == side::KEYS ? rank : tiles - 1 - rank;
-        list.queue.tiles[place_in_queue(list, among, tiles, head, rank)] = {rows, tile * TILE_ROWS,
-                                                                            head};
+    int strips = list.query_heads / own.tile_heads;
+    for (int index = threadIdx.x; index < length * strips; index += LISTING_THREADS) {
+        int rank = index / strips;
+        int strip = all.earlier_peers * strips + index % strips;
+        int first_row = (list.owned == side::KEYS ? rank : length - 1 - rank) * TILE_ROWS;
+        int slot = own.first_slot + strip * own.tile_heads / list.tile_heads * length + rank;
+        list.queue->tiles[place_in_queue(list, own, length, strip, rank)] = {
+            rows, first_row, index % strips * own.tile_heads, own.tile_heads, slot};
     }
 }
 
 } // namespace
 
-status queue_tiles(cuda_stream *stream, const attention_forward_args &args, queue_order order,
-                   tile_queue *queue, error *error)
+status queue_tiles(cuda_stream *stream, const attention_forward_args &args, side owned,
+                   error *error)
 {
-    size_t heads = order.owned == side::KEYS ? args.shape.key_heads : args.shape.query_heads;
-    *queue = {workspace_of<tile_queue::counts>(&stream->base),
-              workspace_of<queued_tile>(&stream->base) + 1};
-    listing list = {args.offsets, static_cast<int>(args.sequence_count), static_cast<int>(heads),
-                    order, *queue};
-    grid blocks = {static_cast<unsigned>(args.sequence_count), LISTING_THREADS, 0};
+    const attention_shape &shape = args.shape;
+    listing list;
+    list.offsets = args.offsets;
+    list.sequence_count = static_cast<int>(args.sequence_count);
+    list.most_length = static_cast<int>(divide_up(args.token_count, TILE_ROWS));
+    list.query_heads = static_cast<int>(shape.query_heads);
+    list.tile_heads =
+        owned == side::KEYS ? static_cast<int>(shape.query_heads / shape.key_heads) : 1;
+    list.multiprocessors = static_cast<int>(multiprocessor_count(&stream->base));
+    list.owned = owned;
+    list.section_tiles = owned == side::KEYS ? 128 : 256;
+    list.last_section_tiles = 2 * list.section_tiles;
+    list.queue = &workspace_of<hopper_workspace>(&stream->base)->queue;
+    grid blocks = {static_cast<unsigned>(args.sequence_count), LISTING_THREADS,
+                   sizeof(census) + list.most_length * sizeof(int)};
     return launch_chained(queue_tiles_kernel, blocks, &stream->base, error, list);
 }
 
@@ -124,10 +186,9 @@ status queue_tiles(cuda_stream *stream, const attention_forward_args &args, queu
 bool cuda_attention_suits_hopper(const cuda_stream *stream, const attention_forward_args *args)
 {
     using namespace attention;
-    size_t most_tiles =
-        (args->token_count / TILE_ROWS + args->sequence_count) * args->shape.query_heads;
+    size_t length = divide_up(args->token_count, TILE_ROWS);
     return strcmp(stream->base.device->facts.architecture, "sm_90") == 0 &&
            args->shape.type == ELEMENT_BF16 && args->shape.head_size >= 64 && !args->sees_ahead &&
-           args->dropout.probability == 0 && args->token_count > 0 &&
-           most_tiles < CUDA_WORKSPACE_BYTES / sizeof(queued_tile);
+           args->dropout.probability == 0 && length > 0 && length <= MOST_LENGTH &&
+           (length + args->sequence_count) * args->shape.query_heads <= tile_queue::CAPACITY;
 }

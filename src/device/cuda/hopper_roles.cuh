@@ -90,15 +90,6 @@ struct barrier {
                      : "memory");
     }
 
-    /* One arrival, for all that the lanes of this warp have done. */
-    __device__ void arrive_as_warp()
-    {
-        __syncwarp();
-        if (is_elected()) {
-            arrive();
-        }
-    }
-
     __device__ void arrive_expecting(uint32_t size_bytes)
     {
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
