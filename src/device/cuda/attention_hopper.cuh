@@ -92,7 +92,7 @@ struct tile_mailbox {
         ring.filled(turn).arrive();
     }
 
-    /* By each reading warp. */
+    /* By all threads of each reading warp. */
     __device__ queued_tile collect(unsigned turn)
     {
         using hopper::uniform;

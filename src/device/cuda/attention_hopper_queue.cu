@@ -10,9 +10,8 @@
  * it in the queue, the group is cut into shares, each with a strip of its own.
  *
  * A block for each sequence works out its places alone. Lengths here are in tiles. */
-#include <string.h>
-
 #include "device/cuda/attention_hopper.cuh"
+#include "device/cuda/hopper_target.h"
 
 namespace attention
 {
@@ -21,6 +20,11 @@ namespace
 
 constexpr int LISTING_THREADS = 256;
 constexpr size_t MOST_LENGTH = 1 << 15; /* a block has a count for each */
+
+/* In the backward pass a tile follows the one before it in its strip. In narrower sections it would
+ * wait for that one's terms, and in wider ones they would have left the cache. */
+constexpr int SECTION_TILES = 192;
+constexpr int MOST_SECTION_STRIPS = 32;
 
 /* Work is counted in pairs of tiles of one head. */
 constexpr int LEAST_WORK_TO_SHARE = 8;
@@ -34,15 +38,13 @@ struct listing {
     int tile_heads; /* before any sharing */
     int multiprocessors;
     side owned;
-    int section_tiles;
-    int last_section_tiles;
     tile_queue *queue;
 };
 
 struct census {
     int longest;
-    int earlier_peers; /* sequences as long as the block's own, and before it */
-    int counts[1];     /* of the sequences of each length, up to `most_length` */
+    int earlier_peers;           /* sequences as long as the block's own, and before it */
+    int counts[MOST_LENGTH + 1]; /* of the sequences of each length; there up to `most_length` */
 };
 
 /* Where the sequences of one length stand. */
@@ -66,7 +68,8 @@ __device__ const census &take_census(const listing &list, int sequence, int leng
         all.counts[index] = 0;
     }
     if (threadIdx.x == 0) {
-        all = {};
+        all.longest = 0;
+        all.earlier_peers = 0;
     }
     __syncthreads();
     for (int other = threadIdx.x; other < list.sequence_count; other += LISTING_THREADS) {
@@ -120,12 +123,11 @@ __device__ standing find_standing(const listing &list, const census &all, int ow
 }
 
 /* The heaviest tile of a strip has rank 0. */
-__device__ int place_in_queue(const listing &list, const standing &own, int length, int strip,
-                              int rank)
+__device__ int place_in_queue(const standing &own, int length, int strip, int rank)
 {
     int strips = (own.all_tiles - own.tiles_before - own.tiles_after) / length;
-    int width = max(1, list.section_tiles / length);
-    int last_width = max(1, (list.last_section_tiles - own.tiles_after) / length);
+    int width = min(max(1, SECTION_TILES / length), MOST_SECTION_STRIPS);
+    int last_width = max(1, 2 * width - own.tiles_after / length);
     int last_start = max(0, strips - last_width) / width * width;
     int start = min(strip / width * width, last_start);
     int abreast = start == last_start ? strips - last_start : width;
@@ -153,7 +155,7 @@ __global__ void __launch_bounds__(LISTING_THREADS) queue_tiles_kernel(listing li
         int strip = all.earlier_peers * strips + index % strips;
         int first_row = (list.owned == side::KEYS ? rank : length - 1 - rank) * TILE_ROWS;
         int slot = own.first_slot + strip * own.tile_heads / list.tile_heads * length + rank;
-        list.queue->tiles[place_in_queue(list, own, length, strip, rank)] = {
+        list.queue->tiles[place_in_queue(own, length, strip, rank)] = {
             rows, first_row, index % strips * own.tile_heads, own.tile_heads, slot};
     }
 }
@@ -173,22 +175,20 @@ status queue_tiles(cuda_stream *stream, const attention_forward_args &args, side
         owned == side::KEYS ? static_cast<int>(shape.query_heads / shape.key_heads) : 1;
     list.multiprocessors = static_cast<int>(multiprocessor_count(&stream->base));
     list.owned = owned;
-    list.section_tiles = owned == side::KEYS ? 128 : 256;
-    list.last_section_tiles = 2 * list.section_tiles;
     list.queue = &workspace_of<hopper_workspace>(&stream->base)->queue;
     grid blocks = {static_cast<unsigned>(args.sequence_count), LISTING_THREADS,
-                   sizeof(census) + list.most_length * sizeof(int)};
+                   sizeof(census) - (MOST_LENGTH - list.most_length) * sizeof(int)};
     return launch_chained(queue_tiles_kernel, blocks, &stream->base, error, list);
 }
 
 } // namespace attention
 
-bool cuda_attention_suits_hopper(const cuda_stream *stream, const attention_forward_args *args)
+bool cuda_attention_suits_hopper(const cuda_stream *, const attention_forward_args *args)
 {
     using namespace attention;
     size_t length = divide_up(args->token_count, TILE_ROWS);
-    return strcmp(stream->base.device->facts.architecture, "sm_90") == 0 &&
-           args->shape.type == ELEMENT_BF16 && args->shape.head_size >= 64 && !args->sees_ahead &&
+    return args->shape.type == ELEMENT_BF16 && args->shape.head_size >= 64 && !args->sees_ahead &&
            args->dropout.probability == 0 && length > 0 && length <= MOST_LENGTH &&
-           (length + args->sequence_count) * args->shape.query_heads <= tile_queue::CAPACITY;
+           (length + args->sequence_count) * args->shape.query_heads <= tile_queue::CAPACITY &&
+           cuda_runs_sm_90a();
 }

@@ -92,19 +92,14 @@ template <int TILE_ROWS, bool IS_DOWN> struct shared_operand {
     static constexpr uint32_t PANEL_UNITS = TILE_ROWS * ROW_UNITS;
     uint32_t start_units;
 
-    /* It is made anew for each use: kept across a loop, descriptors would fill the registers. */
     __device__ uint64_t descriptor(int depth) const
     {
-        constexpr uint32_t SWIZZLE_128 = 1 << 30;
-        constexpr uint32_t EIGHT_ROWS = 8 * ROW_UNITS;
+        constexpr uint64_t SWIZZLE_128 = uint64_t{1} << 62;
+        constexpr uint64_t EIGHT_ROWS = uint64_t{8 * ROW_UNITS} << 32;
         constexpr uint32_t NEXT_PANEL = PANEL_UNITS << 16;
         uint32_t offset = IS_DOWN ? depth * ROW_UNITS
                                   : depth / PANEL_COLUMNS * PANEL_UNITS + depth % PANEL_COLUMNS / 8;
-        uint64_t bits;
-        asm volatile("{ .reg .b32 low; add.u32 low, %1, %2; mov.b64 %0, {low, %3}; }"
-                     : "=l"(bits)
-                     : "r"(start_units), "r"(NEXT_PANEL + offset), "n"(SWIZZLE_128 | EIGHT_ROWS));
-        return bits;
+        return SWIZZLE_128 | EIGHT_ROWS | (start_units + (NEXT_PANEL + offset));
     }
 };
 
