@@ -420,6 +420,7 @@ static void time_attention(struct bench *bench, size_t shortest, size_t longest)
         .value_gradient = fused_heads(gradients, QUERY_WIDTH + KEY_WIDTH),
     };
     backward.scratch = output(bench, ELEMENT_FP32, rows * QUERY_HEADS);
+    backward.query_sums = output(bench, ELEMENT_FP32, rows * QUERY_WIDTH);
     TIME(bench, bench->backend->attention->backward, &backward);
     report_flops(bench, "attention backward", lengths, 2.5 * flops);
     release_tensors(bench);

@@ -8,7 +8,9 @@
  *     dQ = scale dS K     dK = scale dS^T Q          dV = (F * P)^T dO
  *
  * One backward kernel owns rows of dQ, and another rows of dK and dV. That takes seven matrix
- * products where five would do, but each sum has one owner and one order, and so the same bits. */
+ * products where five would do, but each sum has one owner and one order, and so the same bits.
+ * On sm_90a one kernel does it in five, and its blocks take turns (attention_hopper_backward.cu).
+ */
 #include <stdint.h>
 
 #include "device/cuda/attention_kernels.h"
@@ -87,7 +89,7 @@ static enum status forward(struct stream *stream, const struct attention_forward
     if (args->shape.type == ELEMENT_FP32) {
         return cuda_attention_fp32_forward(cuda, args, error);
     }
-    if (cuda_attention_suits_hopper(cuda, args)) {
+    if (cuda_attention_suits_hopper(args)) {
         return cuda_attention_hopper_forward(cuda, args, error);
     }
     return cuda_attention_forward(cuda, args, error);
@@ -106,7 +108,7 @@ static enum status backward(struct stream *stream, const struct attention_backwa
     if (args->forward.shape.type == ELEMENT_FP32) {
         return cuda_attention_fp32_backward(cuda, args, error);
     }
-    if (args->query_sums != NULL && cuda_attention_suits_hopper(cuda, &args->forward)) {
+    if (args->query_sums != NULL && cuda_attention_suits_hopper(&args->forward)) {
         return cuda_attention_hopper_backward(cuda, args, error);
     }
     TRY(cuda_attention_query_gradient(cuda, args, error));

@@ -183,7 +183,7 @@ status queue_tiles(cuda_stream *stream, const attention_forward_args &args, side
 
 } // namespace attention
 
-bool cuda_attention_suits_hopper(const cuda_stream *, const attention_forward_args *args)
+bool cuda_attention_suits_hopper(const attention_forward_args *args)
 {
     using namespace attention;
     size_t length = divide_up(args->token_count, TILE_ROWS);

@@ -21,8 +21,7 @@ enum status cuda_attention_key_gradient(struct cuda_stream *stream,
 
 /* With sm_90a's instructions, for the arguments that suit them. The backward pass needs
  * `query_sums`. */
-bool cuda_attention_suits_hopper(const struct cuda_stream *stream,
-                                 const struct attention_forward_args *args);
+bool cuda_attention_suits_hopper(const struct attention_forward_args *args);
 enum status cuda_attention_hopper_forward(struct cuda_stream *stream,
                                           const struct attention_forward_args *args,
                                           struct error *error);
