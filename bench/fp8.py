@@ -6,7 +6,7 @@ source of this Python's standard library, of which every 25th file is held out. 
 1 unless FP8's held-out loss ends within 1% of bf16's. Other flags go to `assay sft`, and win.
 
     bench/fp8.py --preset qwen3-0.6b --tokenizer HuggingFaceTB/SmolLM2-135M-Instruct
-    bench/fp8.py --model HuggingFaceTB/SmolLM2-135M-Instruct --lr 1e-4
+    bench/fp8.py --model HuggingFaceTB/SmolLM2-135M-Instruct --batch-tokens 4096
 """
 
 import argparse
@@ -21,13 +21,16 @@ from ceilings import HERE, output_of
 MOST_DIFFERENCE = 0.01
 HELD_OUT_EVERY = 25
 PIECE_CHARACTERS = 3000
+
+# At higher rates a random model lingers at the loss of word counts, and the step at which it leaves
+# is a matter of chance: that outweighs the precision, in either direction.
 RECIPE = """\
 steps: 300
 max-length: 1024
 batch-tokens: 16384
-lr: 0.0005
+lr: 0.0001
 schedule: cosine
-warmup-steps: 60
+warmup-steps: 30
 beta2: 0.95
 """
 

@@ -12,7 +12,7 @@ enum role {
     ROLE_COUNT,
 };
 
-struct layout_of_fp8 {
+struct fp8_layout {
     struct arena *arena;
     const struct activation_plan *plan;
     size_t own_rows;
@@ -41,12 +41,12 @@ static bool learns(const struct linear *linear)
     return linear->parts[0].weight->is_trainable;
 }
 
-static size_t input_bytes(const struct layout_of_fp8 *layout, const struct linear *linear)
+static size_t input_bytes(const struct fp8_layout *layout, const struct linear *linear)
 {
     return layout->own_rows * linear->rank_count * linear->input_width;
 }
 
-static size_t output_bytes(const struct layout_of_fp8 *layout, const struct linear *linear)
+static size_t output_bytes(const struct fp8_layout *layout, const struct linear *linear)
 {
     return layout->own_rows * linear->rank_count * linear->output_width;
 }
@@ -68,7 +68,7 @@ static bool keeps_input(const struct linear *linear, enum role role)
     return role != MLP_OUTPUT && linear->sharing != LINEAR_BY_OUTPUTS;
 }
 
-static bool has_own_columns(const struct layout_of_fp8 *layout, const struct linear *linear,
+static bool has_own_columns(const struct fp8_layout *layout, const struct linear *linear,
                             enum role role)
 {
     return keeps_input(linear, role) && layout->plan->recompute != RECOMPUTE_FULL;
@@ -80,7 +80,7 @@ static bool keeps_weight(const struct linear *linear)
     return !linear->parts[0].weight->is_sharded;
 }
 
-static struct fp8_matrix cut_gradient(const struct layout_of_fp8 *layout, const struct linear *one,
+static struct fp8_matrix cut_gradient(const struct fp8_layout *layout, const struct linear *one,
                                       const struct linear *other)
 {
     size_t size_bytes = larger(output_bytes(layout, one), output_bytes(layout, other));
@@ -94,7 +94,7 @@ static struct fp8_matrix cut_gradient(const struct layout_of_fp8 *layout, const 
     return gradient;
 }
 
-static void cut_shared(struct layout_of_fp8 *layout, struct block *block)
+static void cut_shared(struct fp8_layout *layout, struct block *block)
 {
     size_t most_input_bytes = 0;
     size_t most_weight_bytes = 0;
@@ -115,12 +115,12 @@ static void cut_shared(struct layout_of_fp8 *layout, struct block *block)
 }
 
 /* Each operand of each layer has its own, which is then nearly always right for the next pass. */
-static float *cut_scale(const struct layout_of_fp8 *layout)
+static float *cut_scale(const struct fp8_layout *layout)
 {
     return arena_take(layout->arena, ARENA_SCRATCH, 1, sizeof(float));
 }
 
-static struct fp8_matrix cut_weight(const struct layout_of_fp8 *layout, const struct linear *linear)
+static struct fp8_matrix cut_weight(const struct fp8_layout *layout, const struct linear *linear)
 {
     struct fp8_matrix weight = {ELEMENT_FP8_E4M3, layout->weight, layout->weight,
                                 cut_scale(layout)};
@@ -133,7 +133,7 @@ static struct fp8_matrix cut_weight(const struct layout_of_fp8 *layout, const st
     return weight;
 }
 
-static void cut_layer(const struct layout_of_fp8 *layout, struct linear *linear, enum role role)
+static void cut_layer(const struct fp8_layout *layout, struct linear *linear, enum role role)
 {
     bool makes_branch = role == ATTENTION_OUTPUT || role == MLP_OUTPUT;
     struct linear_fp8 *fp8 = &linear->fp8;
@@ -185,7 +185,7 @@ void fp8_lay_out(struct activations *activations, const struct decoder *decoder,
     const struct layer_ops *chosen = &compute->fusion.layer;
     bool may_fuse =
         activations->plan.has_backward && decoder->tuning.lora_rank == 0 && !config->has_mlp_bias;
-    struct layout_of_fp8 layout = {
+    struct fp8_layout layout = {
         .arena = arena,
         .plan = &activations->plan,
         .own_rows = activations->plan.token_capacity / split_run_count(&decoder->split),

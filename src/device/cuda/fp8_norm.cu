@@ -278,7 +278,7 @@ struct weighted_source : single_source {
     }
 };
 
-/* An sm_89 has room for 99 KiB, and a card with more runs the same kernels. */
+/* Up to a width of 4096 on Hopper, and of about 3000 on sm_89, which has less shared memory. */
 bool fits_band(const stream *stream, size_t width)
 {
     constexpr size_t OTHER_BYTES = 1024;

@@ -219,11 +219,13 @@ __global__ void __launch_bounds__(TILE_THREADS, Source::BLOCKS_AT_ONCE)
     report_largest(write_tile(source, *source.measured().scale, blockIdx.x), tally);
 }
 
+/* It lets no kernel start early: the next is cuBLASLt's, which makes no promise to wait for its
+ * turn before it reads a scale. */
 template <typename Source>
 __global__ void __launch_bounds__(TILE_THREADS, Source::BLOCKS_AT_ONCE)
     settle_kernel(Source source, tally *tally)
 {
-    take_turn_in_chain();
+    await_earlier_kernels();
     fp8_matrix matrix = source.measured();
     float scale = fp8_scale_for(__uint_as_float(tally->largest_bits), matrix.type);
     if (scale != *matrix.scale) {
