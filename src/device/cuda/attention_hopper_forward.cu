@@ -54,11 +54,6 @@ template <int HEAD_SIZE> struct forward_loader {
         start_tile_load(&tiles[turn % COUNT], map, place, ring.filled(turn));
     }
 
-    __device__ tile_place key_place(const queued_tile &tile, int first_key) const
-    {
-        return tile.place(first_key, tile.head / work.group_size * HEAD_SIZE);
-    }
-
     __device__ queued_tile draw_tile()
     {
         queued_tile tile = work.queue->draw();
@@ -66,8 +61,6 @@ template <int HEAD_SIZE> struct forward_loader {
         if (!tile.is_end()) {
             load(&shared.queries, shared.query_ring, tile_turn, work.queries,
                  tile.place(tile.first_row, tile.head * HEAD_SIZE));
-            prefetch_tile(work.keys, key_place(tile, tile.first_row));
-            prefetch_tile(work.values, key_place(tile, tile.first_row));
         }
         tile_turn++;
         return tile;
@@ -78,8 +71,9 @@ template <int HEAD_SIZE> struct forward_loader {
     {
         for (queued_tile next = draw_tile(); !next.is_end();) {
             const queued_tile tile = next;
+            int column = tile.head / work.group_size * HEAD_SIZE;
             for (int key = tile.first_row; key >= 0; key -= STEP_KEYS, step_turn++) {
-                tile_place place = key_place(tile, key);
+                tile_place place = tile.place(key, column);
                 load(shared.keys, shared.key_ring, step_turn, work.keys, place);
                 load(shared.values, shared.value_ring, step_turn, work.values, place);
                 if (key == min(tile.first_row, STEP_KEYS)) {
