@@ -108,7 +108,9 @@ class FolderTest(TranslatorTest):
 
     def test_a_precision_that_the_device_lacks_is_refused_before_any_work(self):
         model = self.save(self.config)
-        self.assert_fails("initialise", "cannot run the model in fp8", model=model, precision="fp8")
+        self.assert_fails(
+            "initialise", "cannot run the model in fp64", model=model, precision="fp64"
+        )
 
     def test_a_step_past_the_plan_is_refused(self):
         model = self.save(self.config, reference.random_weights(self.config))
