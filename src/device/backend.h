@@ -19,7 +19,7 @@
 
 /* Raise it with any change to these tables or their structs: a module built for another version
  * is refused. */
-#define BACKEND_VERSION 7
+#define BACKEND_VERSION 8
 
 /* The one symbol that a module exports, of type backend_entry. */
 #define BACKEND_ENTRY_SYMBOL "assay_backend"
@@ -55,7 +55,8 @@ struct backend {
     const struct elementary_ops *elementary;
     const struct sublayer_ops *sublayer;
     const struct inference_ops *inference;
-    const struct fp8_ops *fp8; /* device/fp8_ops.h; may be NULL */
+    const struct fp8_ops *fp8;                     /* device/fp8_ops.h; may be NULL */
+    const struct fused_product_ops *fused_product; /* device/fused_product_ops.h; may be NULL */
 };
 
 typedef const struct backend *backend_entry(void);

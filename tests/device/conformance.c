@@ -28,6 +28,7 @@ static const struct group {
     {"rotary", run_rotary_tests},
     {"swiglu", run_swiglu_tests},
     {"cross_entropy", run_cross_entropy_tests},
+    {"fused_product", run_fused_product_tests},
     {"attention", run_attention_tests},
     {"optimizer", run_optimizer_tests},
     {"elementary", run_elementary_tests},

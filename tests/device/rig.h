@@ -63,6 +63,7 @@ int run_norm_tests(struct rig *rig);
 int run_rotary_tests(struct rig *rig);
 int run_swiglu_tests(struct rig *rig);
 int run_cross_entropy_tests(struct rig *rig);
+int run_fused_product_tests(struct rig *rig);
 int run_attention_tests(struct rig *rig);
 int run_optimizer_tests(struct rig *rig);
 int run_elementary_tests(struct rig *rig);

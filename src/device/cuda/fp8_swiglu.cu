@@ -1,5 +1,6 @@
 /* SwiGLU as a source of FP8 tiles. It leaves its inputs as they are, so it can be run again. */
 #include "device/cuda/fp8_tiles.cuh"
+#include "device/cuda/swiglu.cuh"
 
 namespace
 {
@@ -18,13 +19,6 @@ __device__ gated_pack read_gated(const void *input, size_t width, place place)
     return {load<TILE_PACK>(gate), load<TILE_PACK>(gate + width)};
 }
 
-__device__ values sigmoids_of(const values &gates)
-{
-    return tabulate<TILE_PACK>([&](unsigned index) {
-        return reciprocal<Element>(1 + exponential<Element>(-gates.at[index]));
-    });
-}
-
 struct forward_source : single_source {
     static constexpr unsigned BLOCKS_AT_ONCE = 3;
     using inputs = gated_pack;
@@ -37,8 +31,7 @@ struct forward_source : single_source {
 
     __device__ void make(const inputs &pack, values *made) const
     {
-        values gates = widen(pack.gates);
-        made[0] = gates * sigmoids_of(gates) * widen(pack.values);
+        made[0] = swiglu<Element>(widen(pack.gates), widen(pack.values));
     }
 };
 
@@ -77,13 +70,11 @@ struct backward_source {
 
     __device__ void make(const inputs &pack, values *made) const
     {
-        values gates = widen(pack.gated.gates);
-        values sigmoids = sigmoids_of(gates);
-        values activations = gates * sigmoids;
-        values slopes = sigmoids - activations * (sigmoids - 1);
-        made[0] = widen(pack.gradients) * widen(pack.gated.values) * slopes;
-        made[1] = widen(pack.gradients) * activations;
-        made[2] = activations * widen(pack.gated.values);
+        auto gradients = swiglu_backward<Element>(widen(pack.gated.gates), widen(pack.gated.values),
+                                                  widen(pack.gradients));
+        made[0] = gradients.of_gates;
+        made[1] = gradients.of_values;
+        made[2] = gradients.output;
     }
 };
 

@@ -4,6 +4,7 @@
 #include "device/cuda/cublas.h"
 #include "device/cuda/fp8_kernels.h"
 #include "device/cuda/nccl.h"
+#include "device/cuda/product_kernels.h"
 
 static struct backend_library cuda_component(const char *name, cudaError_t (*ask)(int *version))
 {
@@ -75,6 +76,7 @@ const struct backend *assay_backend(void)
         .elementary = &cuda_elementary_ops,
         .sublayer = &cuda_sublayer_ops,
         .inference = &cuda_inference_ops,
+        .fused_product = &cuda_fused_product_ops,
         .fp8 = &cuda_fp8_ops,
     };
     return &backend;

@@ -1,4 +1,5 @@
-/* Moving rows by a list of their numbers: an embedding, and its gradient. */
+/* Moving rows by a list of their numbers: an embedding, and its gradient. And scaling them. */
+#include "device/cuda/product_kernels.h"
 #include "device/cuda/sweep.cuh"
 
 namespace
@@ -24,6 +25,29 @@ template <typename Target, typename Source> struct gathering {
     template <unsigned Count> __device__ void write(size_t index, packed<Source, Count> input) const
     {
         store(static_cast<Target *>(args.target) + index, widen(input));
+    }
+};
+
+struct row_scaling {
+    using Element = __nv_bfloat16;
+    static constexpr unsigned PACK = PACK_OF<Element>;
+    static constexpr unsigned TURNS = 2;
+    scale_rows_args args;
+
+    template <unsigned Count> struct inputs {
+        packed<Element, Count> elements;
+        float factor;
+    };
+
+    template <unsigned Count> __device__ inputs<Count> read(size_t index) const
+    {
+        return {load<Count>(static_cast<const Element *>(args.matrix) + index),
+                args.factors[index / args.width]};
+    }
+
+    template <unsigned Count> __device__ void write(size_t index, inputs<Count> input) const
+    {
+        store(static_cast<Element *>(args.matrix) + index, widen(input.elements) * input.factor);
     }
 };
 
@@ -90,4 +114,10 @@ status cuda_scatter(stream *stream, const scatter_args *args, error *error)
     unsigned threads = block_threads_for(pack_count, SCATTER_THREADS);
     dim3 blocks(args->row_count, divide_up(pack_count, threads));
     return launch(scatter_kernel, {blocks, threads, 0}, stream, error, *args);
+}
+
+status cuda_scale_rows(stream *stream, const scale_rows_args *args, error *error)
+{
+    TRY(require_packs("scale_rows", stream, args->width, {args->matrix}, error));
+    return sweep(row_scaling{*args}, args->row_count * args->width, 0, stream, error);
 }

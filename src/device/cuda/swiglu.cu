@@ -1,5 +1,6 @@
 /* SwiGLU, as a sweep over the elements of its output. */
 #include "device/cuda/sweep.cuh"
+#include "device/cuda/swiglu.cuh"
 
 namespace
 {
@@ -8,14 +9,6 @@ namespace
 __device__ size_t gate_index(size_t index, size_t width)
 {
     return index + index / width * width;
-}
-
-template <typename Element, unsigned Count>
-__device__ floats<Count> sigmoid(const floats<Count> &gates)
-{
-    return tabulate<Count>([&](unsigned index) {
-        return reciprocal<Element>(1 + exponential<Element>(-gates.at[index]));
-    });
 }
 
 template <typename Element> struct forward_pass {
@@ -36,9 +29,8 @@ template <typename Element> struct forward_pass {
 
     template <unsigned Count> __device__ void write(size_t index, inputs<Count> input) const
     {
-        floats<Count> gates = widen(input.gates);
         store(static_cast<Element *>(args.output) + index,
-              gates * sigmoid<Element>(gates) * widen(input.values));
+              swiglu<Element>(widen(input.gates), widen(input.values)));
     }
 };
 
@@ -63,17 +55,11 @@ template <typename Element> struct backward_pass {
 
     template <unsigned Count> __device__ void write(size_t index, inputs<Count> input) const
     {
-        floats<Count> gates = widen(input.gates);
-        floats<Count> values = widen(input.values);
-        floats<Count> gradients = widen(input.gradients);
-        floats<Count> sigmoids = sigmoid<Element>(gates);
-        floats<Count> activations = gates * sigmoids;
-        floats<Count> slopes = tabulate<Count>([&](unsigned offset) {
-            return sigmoids.at[offset] + activations.at[offset] * (1 - sigmoids.at[offset]);
-        });
-        store(input.gate, gradients * values * slopes);
-        store(input.gate + args.width, gradients * activations);
-        store(static_cast<Element *>(args.output_gradient) + index, activations * values);
+        auto gradients = swiglu_backward<Element>(widen(input.gates), widen(input.values),
+                                                  widen(input.gradients));
+        store(input.gate, gradients.of_gates);
+        store(input.gate + args.width, gradients.of_values);
+        store(static_cast<Element *>(args.output_gradient) + index, gradients.output);
     }
 };
 

@@ -34,6 +34,11 @@ struct ragged_map {
 enum status ragged_map_create(const struct tiled_matrix *matrix, struct ragged_map *map,
                               struct error *error);
 
+/* For copies by column and row, of tiles that are a panel wide, or half of one. The matrix's width
+ * may be any. */
+enum status plain_map_create(const struct tiled_matrix *matrix, CUtensorMap *map,
+                             struct error *error);
+
 #ifdef __cplusplus
 }
 #endif
