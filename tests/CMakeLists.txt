@@ -115,7 +115,7 @@ set_tests_properties(model/parity model/parallel model/translator rl/course serv
 # Another process on a GPU fails it.
 set_tests_properties(device/conformance_cuda hardware/accept hardware/nccl hardware/projector hardware/training
                      hardware/generate hardware/rl hardware/translate hardware/translator hardware/layouts
-                     hardware/profile hardware/ranks hardware/fp8
+                     hardware/profile hardware/ranks hardware/fused_products hardware/fp8
                      PROPERTIES RESOURCE_LOCK gpu)
 
 # NVIDIA's own header, from where .ci/run puts it.

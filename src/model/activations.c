@@ -132,6 +132,10 @@ void activations_lay_out(struct activations *activations, const struct decoder *
     activations->plan = *plan;
     activations->blocks = memory_allocate(config->layer_count, sizeof *activations->blocks);
     cut_scratch(activations, decoder, &scratch);
+    if (plan->has_backward && !compute_is_cpu(compute)) {
+        activations->scratch.query_sums =
+            cut_floats(&scratch, config->query_heads * config->head_size);
+    }
     cut_for_traffic(activations, decoder, &scratch);
     cut_blocks(activations, decoder, &scratch, &kept);
     activations->final_norm = cut_norm(&kept, config->width, activations);
@@ -144,6 +148,7 @@ void activations_lay_out(struct activations *activations, const struct decoder *
     activations->chunk_rows = activations_chunk_rows(compute, own_rows);
     scratch.row_count = activations->chunk_rows;
     activations->logits = cut_elements(&scratch, config->vocabulary_size);
+    activations->factors = cut_floats(&scratch, 1);
 }
 
 enum status activations_prepare(struct activations *activations, const struct decoder *decoder,

@@ -35,6 +35,7 @@ struct activations {
     /* The output head takes this many supervised rows at a time. */
     size_t chunk_rows;
     void *logits;
+    float *factors; /* one for each of those rows; see loss_product_args */
 };
 
 /* The rows of logits that exist at a time, in passes of at most this many. */

@@ -179,6 +179,21 @@ static enum status forward_between_norms(const struct block *block, const struct
     return block_recompute_mlp(block, pass, buffers, error);
 }
 
+static struct fused_product_shape mlp_shape(const struct block *block,
+                                            const struct block_pass *pass)
+{
+    return (struct fused_product_shape){pass->linear.row_count, block->mlp_output.input_width,
+                                        block->mlp_input.input_width};
+}
+
+/* Whether SwiGLU is done by the product that feeds it, in either direction. */
+static bool fuses_swiglu(const struct block *block, const struct block_pass *pass)
+{
+    struct fused_product_shape shape = mlp_shape(block, pass);
+    return linear_is_bare(&block->mlp_input) && linear_is_bare(&block->mlp_output) &&
+           compute_fuses_product(pass->linear.compute, FUSED_SWIGLU, &shape);
+}
+
 /* From `gated` to the input of the MLP's last layer. */
 static enum status activate(const struct block *block, const struct block_pass *pass,
                             const struct block_buffers *buffers, struct error *error)
@@ -227,7 +242,9 @@ enum status block_forward(const struct block *block, const struct block_pass *pa
                      block->index > 0 ? scratch->branch : NULL, buffers->input,
                      &buffers->attention_norm, error));
     TRY(forward_between_norms(block, pass, buffers, error));
-    TRY(activate(block, pass, buffers, error));
+    if (!fuses_swiglu(block, pass)) {
+        TRY(activate(block, pass, buffers, error));
+    }
     return linear_forward(&block->mlp_output, &pass->linear, scratch->activated, scratch->branch,
                           error);
 }
@@ -235,6 +252,13 @@ enum status block_forward(const struct block *block, const struct block_pass *pa
 enum status block_recompute_mlp(const struct block *block, const struct block_pass *pass,
                                 const struct block_buffers *buffers, struct error *error)
 {
+    struct compute *compute = pass->linear.compute;
+    if (fuses_swiglu(block, pass)) {
+        struct swiglu_product_args fused = {mlp_shape(block, pass), buffers->mlp_norm.output,
+                                            block->mlp_input.parts[0].weight->working,
+                                            buffers->gated, pass->scratch->activated};
+        return compute->fused_product->swiglu_product_forward(compute->stream, &fused, error);
+    }
     return linear_forward(&block->mlp_input, &pass->linear, buffers->mlp_norm.output,
                           buffers->gated, error);
 }
@@ -264,9 +288,17 @@ static enum status mlp_backward(const struct block *block, const struct block_pa
                                 const struct block_buffers *buffers, struct error *error)
 {
     const struct block_scratch *scratch = pass->scratch;
-    TRY(linear_input_gradient(&block->mlp_output, &pass->linear, scratch->branch_gradient,
-                              scratch->activated, error));
-    TRY(activate_backward(block, pass, buffers, error));
+    struct compute *compute = pass->linear.compute;
+    if (fuses_swiglu(block, pass)) {
+        struct swiglu_product_args fused = {mlp_shape(block, pass), scratch->branch_gradient,
+                                            block->mlp_output.parts[0].weight->working,
+                                            buffers->gated, scratch->activated};
+        TRY(compute->fused_product->swiglu_product_backward(compute->stream, &fused, error));
+    } else {
+        TRY(linear_input_gradient(&block->mlp_output, &pass->linear, scratch->branch_gradient,
+                                  scratch->activated, error));
+        TRY(activate_backward(block, pass, buffers, error));
+    }
     TRY(linear_weight_gradients(&block->mlp_output, &pass->linear, scratch->activated,
                                 scratch->branch_gradient, error));
     return backward_to_stream(&block->mlp_input, block->mlp_norm, pass, &buffers->mlp_norm,
@@ -287,6 +319,7 @@ static enum status attention_backward(const struct block *block, const struct bl
         .key_gradient = heads_within(block, pass, gradient, KEYS),
         .value_gradient = heads_within(block, pass, gradient, VALUES),
         .scratch = scratch->attention,
+        .query_sums = scratch->query_sums,
     };
     struct rotary_backward_args rotary = {
         .shape = rotary_shape_of(block, pass),

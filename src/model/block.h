@@ -65,6 +65,7 @@ struct block_scratch {
     void *input_gradient;  /* of a linear layer's input */
     void *projected_gradient;
     float *attention;
+    float *query_sums; /* NULL on a CPU */
 };
 
 struct block_pass;

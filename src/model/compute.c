@@ -44,6 +44,7 @@ enum status compute_open(struct compute *compute, struct device *device, enum pr
         .attention = backend->attention,
         .optimizer = backend->optimizer,
         .inference = backend->inference,
+        .fused_product = backend->fused_product,
         .fp8 = backend->fp8,
         .precision = precision,
         .type = compute_type_for(precision),
@@ -196,6 +197,14 @@ enum status compute_run_product(struct compute *compute, struct matmul_shape sha
     enum status status = compute->device->matmul.run(compute->stream, &args, error);
     timeline_end(compute->stream);
     return status;
+}
+
+bool compute_fuses_product(const struct compute *compute, enum fused_operator after,
+                           const struct fused_product_shape *shape)
+{
+    return compute->fused_product != NULL && compute->type == ELEMENT_BF16 &&
+           (compute->fusion.plain & 1U << after) == 0 &&
+           compute->fused_product->suits(compute->device, shape);
 }
 
 static enum status copy(struct compute *compute, struct activity activity, struct copy_args args,

@@ -3,6 +3,7 @@
 
 #include "comm/mesh.h"
 #include "device/device.h"
+#include "device/fused_product_ops.h"
 #include "model/arena.h"
 #include "model/fusion.h"
 
@@ -22,6 +23,7 @@ struct compute {
     const struct optimizer_ops *optimizer;
     const struct inference_ops *inference; /* may be NULL, like the next */
     const struct fp8_ops *fp8;
+    const struct fused_product_ops *fused_product; /* see compute_fuses_product */
 
     /* The ranks that it works with. compute_open leaves it NULL, for a rank on its own; the caller
      * may then set it, before any model is declared, and keeps it. */
@@ -76,6 +78,11 @@ enum status compute_multiply(struct compute *compute, struct matmul_shape shape,
 /* The same with any arguments. It fills in the plan and `right_is_settled`. */
 enum status compute_run_product(struct compute *compute, struct matmul_shape shape,
                                 struct matmul_args args, struct error *error);
+
+/* Whether a product of this shape and the operator after it are to be one operation of the fused
+ * product family. */
+bool compute_fuses_product(const struct compute *compute, enum fused_operator after,
+                           const struct fused_product_shape *shape);
 
 /* These two only enqueue. */
 enum status compute_copy(struct compute *compute, void *target, const void *source,

@@ -265,6 +265,42 @@ struct activity cost_of_sample(const struct sample_args *args)
     return over_rows("sample", args->row_count, args->width, element_size(args->type));
 }
 
+/* A bf16 product of `columns`, whose epilogue moves `width_count` elements for each of the width.
+ */
+static struct activity over_product(const char *name, const struct fused_product_shape *shape,
+                                    size_t columns, size_t width_count)
+{
+    size_t count =
+        (shape->row_count + columns) * shape->depth + width_count * shape->row_count * shape->width;
+    return (struct activity){
+        .name = name,
+        .flops = 2 * (double)shape->row_count * (double)columns * (double)shape->depth,
+        .bytes = (double)(count * element_size(ELEMENT_BF16)),
+        .shape = {shape->row_count, columns, shape->depth},
+    };
+}
+
+struct activity cost_of_swiglu_product_forward(const struct swiglu_product_args *args)
+{
+    return over_product("matmul.swiglu.forward", &args->shape, 2 * args->shape.width, 3);
+}
+
+struct activity cost_of_swiglu_product_backward(const struct swiglu_product_args *args)
+{
+    return over_product("matmul.swiglu.backward", &args->shape, args->shape.width, 5);
+}
+
+struct activity cost_of_loss_product(const struct loss_product_args *args)
+{
+    return over_product("matmul.cross-entropy", &args->shape, args->shape.width,
+                        args->weights != NULL ? 1 : 0);
+}
+
+struct activity cost_of_scale_rows(const struct scale_rows_args *args)
+{
+    return over_rows("scale-rows", args->row_count, args->width, 2 * element_size(ELEMENT_BF16));
+}
+
 struct activity cost_of_sum_squares(const struct sum_squares_args *args)
 {
     return over_run("gradient-norm", args->count, FLOAT);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "device/fp8_ops.h"
+#include "device/fused_product_ops.h"
 #include "device/timeline.h"
 
 struct activity cost_of_matmul(const struct matmul_shape *shape);
@@ -48,6 +49,11 @@ struct activity cost_of_store(const struct paged_store_args *args);
 struct activity cost_of_attend(const struct paged_attention_args *args);
 
 struct activity cost_of_sample(const struct sample_args *args);
+
+struct activity cost_of_swiglu_product_forward(const struct swiglu_product_args *args);
+struct activity cost_of_swiglu_product_backward(const struct swiglu_product_args *args);
+struct activity cost_of_loss_product(const struct loss_product_args *args);
+struct activity cost_of_scale_rows(const struct scale_rows_args *args);
 
 struct activity cost_of_sum_squares(const struct sum_squares_args *args);
 struct activity cost_of_adamw(const struct adamw_args *args);

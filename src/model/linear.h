@@ -105,6 +105,9 @@ enum status linear_weight_gradients(const struct linear *linear, const struct li
 /* The bias in the model's type, if the layer's product is to add it; else NULL. */
 void *linear_fused_bias(const struct linear *linear, const struct compute *compute);
 
+/* Whether it is one product by its weight and no more, which another operation may then make. */
+bool linear_is_bare(const struct linear *linear);
+
 bool linear_learns(const struct linear *linear);
 
 /* Of the forward and backward passes of one row through the whole layer, leaving out what is

@@ -148,6 +148,15 @@ bool linear_learns(const struct linear *linear)
     return learns;
 }
 
+bool linear_is_bare(const struct linear *linear)
+{
+    bool is_bare = linear->bias == NULL && linear->sharing == LINEAR_WHOLE && !linear->fp8.is_used;
+    for (size_t index = 0; index < linear->part_count; index++) {
+        is_bare &= linear->parts[index].down == NULL;
+    }
+    return is_bare;
+}
+
 static size_t whole_length(const struct parameter *parameter)
 {
     return parameter->portion.whole_rows * parameter->portion.whole_columns;

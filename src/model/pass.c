@@ -156,27 +156,64 @@ static enum status head_backward(const struct pass *pass, size_t first_row, size
                             gradient, head->working, rows, error);
 }
 
-enum status pass_loss(const struct pass *pass, bool trains, struct error *error)
+static enum status loss_by_logits(const struct pass *pass, size_t first_row,
+                                  const struct cross_entropy_args *loss, struct error *error)
 {
     struct compute *compute = pass->compute;
+    TRY(pass_logits(pass, first_row, loss->row_count, error));
+    TRY(compute->layer->cross_entropy(compute->stream, loss, error));
+    return loss->weights != NULL ? head_backward(pass, first_row, loss->row_count, error)
+                                 : STATUS_OK;
+}
+
+/* The logits' gradient lacks a factor for each row. Both products are linear in it, so the rows
+ * take it instead: on their way into the first, and out of the second. */
+static enum status loss_by_terms(const struct pass *pass, size_t first_row,
+                                 const struct cross_entropy_args *loss, struct error *error)
+{
+    struct compute *compute = pass->compute;
+    const struct parameter *head = pass->decoder->head;
+    struct scale_rows_args scale = {loss->row_count, head->columns, supervised_row(pass, first_row),
+                                    pass->activations->factors};
+    struct loss_product_args fused = {
+        .shape = {loss->row_count, head->rows, head->columns},
+        .input = scale.matrix,
+        .weight = head->working,
+        .targets = loss->targets,
+        .weights = loss->weights,
+        .losses = loss->losses,
+        .terms = loss->logits,
+        .factors = pass->activations->factors,
+    };
+    TRY(compute->fused_product->loss_product(compute->stream, &fused, error));
+    if (loss->weights == NULL) {
+        return STATUS_OK;
+    }
+    TRY(compute->fused_product->scale_rows(compute->stream, &scale, error));
+    TRY(head_backward(pass, first_row, loss->row_count, error));
+    return compute->fused_product->scale_rows(compute->stream, &scale, error);
+}
+
+enum status pass_loss(const struct pass *pass, bool trains, struct error *error)
+{
     const struct batch *batch = pass->batch;
+    const struct parameter *head = pass->decoder->head;
     size_t chunk_rows = pass->activations->chunk_rows;
     for (size_t first = 0; first < batch->supervised_row_count; first += chunk_rows) {
         size_t left = batch->supervised_row_count - first;
         struct cross_entropy_args loss = {
-            .type = compute->type,
+            .type = pass->compute->type,
             .row_count = left < chunk_rows ? left : chunk_rows,
-            .width = pass->decoder->head->rows,
+            .width = head->rows,
             .logits = pass->activations->logits,
             .targets = batch->device.targets + first,
             .weights = trains ? batch->device.weights + first : NULL,
             .losses = batch->device.losses + first,
         };
-        TRY(pass_logits(pass, first, loss.row_count, error));
-        TRY(compute->layer->cross_entropy(compute->stream, &loss, error));
-        if (trains) {
-            TRY(head_backward(pass, first, loss.row_count, error));
-        }
+        struct fused_product_shape shape = {loss.row_count, head->rows, head->columns};
+        TRY(compute_fuses_product(pass->compute, FUSED_CROSS_ENTROPY, &shape)
+                ? loss_by_terms(pass, first, &loss, error)
+                : loss_by_logits(pass, first, &loss, error));
     }
     return STATUS_OK;
 }

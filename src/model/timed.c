@@ -37,6 +37,10 @@
     visit(fp8, fp8_norm_backward, fp8_norm_backward_args)                                          \
     visit(fp8, fp8_swiglu_forward, fp8_swiglu_forward_args)                                        \
     visit(fp8, fp8_swiglu_backward, fp8_swiglu_backward_args)                                      \
+    visit(fused_product, swiglu_product_forward, swiglu_product_args)                              \
+    visit(fused_product, swiglu_product_backward, swiglu_product_args)                             \
+    visit(fused_product, loss_product, loss_product_args)                                          \
+    visit(fused_product, scale_rows, scale_rows_args)                                              \
     visit(inference, feed, feed_args)                                                              \
     visit(inference, store, paged_store_args)                                                      \
     visit(inference, attend, paged_attention_args)                                                 \
@@ -96,7 +100,7 @@ void timed_tables_install(struct compute *compute)
         .attention = *compute->attention,
         .optimizer = *compute->optimizer,
         .wrapped = {compute->tensor, compute->layer, compute->sublayer, compute->attention,
-                    compute->optimizer, compute->inference, compute->fp8},
+                    compute->optimizer, compute->inference, compute->fp8, compute->fused_product},
     };
     if (compute->sublayer != NULL) {
         timed->sublayer = *compute->sublayer;
@@ -108,6 +112,10 @@ void timed_tables_install(struct compute *compute)
     }
     if (compute->fp8 != NULL) {
         compute->fp8 = &timed->fp8;
+    }
+    if (compute->fused_product != NULL) {
+        timed->fused_product = *compute->fused_product;
+        compute->fused_product = &timed->fused_product;
     }
     FOR_EACH_OPERATION(INSTALL_TIMED)
     timed->attention.forward = timed_attention_forward;
@@ -129,6 +137,7 @@ void timed_tables_remove(struct compute *compute)
     compute->optimizer = timed->wrapped.optimizer;
     compute->inference = timed->wrapped.inference;
     compute->fp8 = timed->wrapped.fp8;
+    compute->fused_product = timed->wrapped.fused_product;
     compute->timed = NULL;
     sequence_lengths_destroy(&timed->lengths);
     free(timed);

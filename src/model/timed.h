@@ -16,6 +16,7 @@ struct timed_tables {
     struct optimizer_ops optimizer;
     struct inference_ops inference;
     struct fp8_ops fp8;
+    struct fused_product_ops fused_product;
 
     struct {
         const struct tensor_ops *tensor;
@@ -25,6 +26,7 @@ struct timed_tables {
         const struct optimizer_ops *optimizer;
         const struct inference_ops *inference;
         const struct fp8_ops *fp8;
+        const struct fused_product_ops *fused_product;
     } wrapped;
 
     struct sequence_lengths lengths;

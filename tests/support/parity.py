@@ -38,13 +38,13 @@ FAMILIES = {
 }
 
 
-def make_model(family, layer_count=2):
+def make_model(family, layer_count=2, vocabulary_size=VOCABULARY_SIZE, mlp_width=264):
     model_type, width, query_heads, key_heads, head_size, settings = FAMILIES[family]
     config = transformers.AutoConfig.for_model(
         model_type,
-        vocab_size=VOCABULARY_SIZE,
+        vocab_size=vocabulary_size,
         hidden_size=width,
-        intermediate_size=264,
+        intermediate_size=mlp_width,
         num_hidden_layers=layer_count,
         num_attention_heads=query_heads,
         num_key_value_heads=key_heads,
@@ -126,11 +126,11 @@ class ParityCases:
                 print(f"{family}: worst fp32 error {max(errors.values()):.1e}")
                 self.assertEqual([name for name in errors if not errors[name] < 1e-4], [], errors)
 
-    def bf16_squared_errors(self, model, folder):
+    def bf16_squared_errors(self, model, folder, lengths=LENGTHS):
         """Ours and autocast's. On one batch, a key bias's ratio scatters from 0.5 to 2."""
         squares = collections.defaultdict(lambda: torch.zeros(2))
         for seed in range(4):
-            samples = random_samples(LENGTHS, VOCABULARY_SIZE, seed)
+            samples = random_samples(lengths, VOCABULARY_SIZE, seed)
             ours = self.our_results(folder, samples, "bf16")
             exact = self.reference_results(model, samples)
             with quick_half_products(self.device):
