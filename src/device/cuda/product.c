@@ -1,5 +1,5 @@
 /* Which products are worth fusing, on which cards. */
-#include "base/text.h"
+#include "device/cuda/hopper_target.h"
 #include "device/cuda/product_kernels.h"
 
 enum {
@@ -11,9 +11,11 @@ enum {
 
 static bool suits(const struct device *device, const struct fused_product_shape *shape)
 {
-    return string_equal(device->facts.architecture, "sm_90") && shape->row_count >= LEAST_ROWS &&
-           shape->depth <= MOST_DEPTH && shape->depth % FUSED_PRODUCT_STEP == 0 &&
-           shape->width % FUSED_PRODUCT_STEP == 0 && cuda_has_room_for_loss(shape);
+    struct error unused; /* the operation that follows reports it */
+    return shape->row_count >= LEAST_ROWS && shape->depth <= MOST_DEPTH &&
+           shape->depth % FUSED_PRODUCT_STEP == 0 && shape->width % FUSED_PRODUCT_STEP == 0 &&
+           cuda_has_room_for_loss(shape) && cuda_select(device, &unused) == STATUS_OK &&
+           cuda_runs_sm_90a();
 }
 
 const struct fused_product_ops cuda_fused_product_ops = {
