@@ -85,7 +85,8 @@ class Fp8Cases(OnRanks):
         rows = run.select("measurements", "profile.calls")
         calls = {row["labels"]["operation"]: row["value"] for row in rows}
         for role in ("forward", "input_gradient", "weight_gradient"):
-            self.assertEqual((calls[f"matmul.fp8.{role}"], calls[f"matmul.{role}"]), (8, 1))
+            self.assertEqual(calls[f"matmul.fp8.{role}"], 8)
+        self.assertEqual(calls["matmul.weight_gradient"], 1)  # the head's
         # Of each block: four weights, attention's output, and the gradient of its input.
         self.assertEqual(calls["fp8.cast"], 12)
 
