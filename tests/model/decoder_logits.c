@@ -10,7 +10,7 @@
 #include "train/venue.h"
 
 enum {
-    MOST_TOKENS = 512, /* one chunk of logits on any device */
+    MOST_TOKENS = 2048, /* or one chunk of logits, where that is less */
     FIRST_SEQUENCE = 5,
 };
 
@@ -25,13 +25,14 @@ static enum status load(struct probe *probe, char **arguments, struct error *err
 {
     struct language *language = &probe->language;
     enum precision precision = (enum precision)string_index(precision_names, arguments[3]);
-    struct language_plan plan = {MOST_TOKENS, MOST_TOKENS, RECOMPUTE_NONE};
     struct digest digest;
     TRY(venue_open(&probe->venue, arguments[2], error));
     TRY(config_read(arguments[1], &probe->config, error));
     TRY(safetensors_open(arguments[1], &probe->weights, error));
     TRY(language_declare(language, probe->venue.device, precision, &probe->config,
                          &(struct tuning){0}, error));
+    size_t capacity = activations_chunk_rows(&language->compute, MOST_TOKENS);
+    struct language_plan plan = {capacity, capacity, RECOMPUTE_NONE};
     TRY(language_allocate(language, &plan, error));
     return weights_load(&language->decoder.parameters, &language->compute, probe->weights, &digest,
                         error);
@@ -42,13 +43,13 @@ static enum status add_sequence(struct language *language, const char *list, str
     struct strings words = {0};
     strings_split(&words, list, ",");
     size_t length = words.count;
-    bool fits = language->batch.token_count + length <= MOST_TOKENS;
+    bool fits = language->batch.token_count + length <= language->pass_tokens;
     for (size_t index = 0; fits && index < length; index++) {
         language->sample.ids[index] = (int32_t)strtol(words.items[index], NULL, 10);
     }
     strings_destroy(&words);
     if (!fits) {
-        return FAIL(error, STATUS_BAD_INPUT, "more than %d tokens", MOST_TOKENS);
+        return FAIL(error, STATUS_BAD_INPUT, "more than %zu tokens", language->pass_tokens);
     }
     batch_add(&language->batch, language->sample.ids, language->sample.ids, length, 1);
     return STATUS_OK;
