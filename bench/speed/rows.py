@@ -94,9 +94,9 @@ def fine_tuning_rows(sizes: Sizes) -> list[Row]:
 
     launch = Launch(sizes.sft_command("qwen3-1.7b", 8, 2048, "bf16") + " 1")
     return [
-        compiled("qwen3-1.7b", "qwen3-1.7b", "bf16", 0.33, target=1.10, memory_target=0.9),
-        compiled("qwen3-1.7b-fp8", "qwen3-1.7b", "fp8", 0.25, target=1.40),
-        compiled("qwen3-0.6b", "qwen3-0.6b", "bf16", 0.15, target=1.12),
+        compiled("qwen3-1.7b", "qwen3-1.7b", "bf16", 0.32, target=1.10, memory_target=0.9),
+        compiled("qwen3-1.7b-fp8", "qwen3-1.7b", "fp8", 0.23, target=1.40),
+        compiled("qwen3-0.6b", "qwen3-0.6b", "bf16", 0.135, target=1.12),
         published("qwen2.5-1.5b", "bf16", 59_000),
         published("qwen2.5-1.5b-fp8", "fp8", 73_000),
         Row(
@@ -128,7 +128,7 @@ def attention_rows(sizes: Sizes) -> list[Row]:
 
 def translation_rows(sizes: Sizes) -> list[Row]:
     rows = []
-    for tokens, step_s in ((2560, 0.005), (16384, 0.02)):
+    for tokens, step_s in ((2560, 0.0038), (16384, 0.013)):
         name, work = f"transformer-{tokens}", f"Transformer base, {tokens} tokens, fp16"
         even, uneven = (
             sizes.translation(tokens, "fp16", step_s),
