@@ -184,7 +184,10 @@ template <typename Variant> __device__ void apply_scale(strip_sum<Variant> &grad
     gradient.for_each([](float &cell, int, int) { cell *= SCORE_SCALE<Variant::HEAD_SIZE>; });
 }
 
-/* It leaves the strip's deltas in shared memory. The last meeting serves both looks. */
+/* It leaves the strip's deltas in shared memory. The last meeting serves both looks.
+ *
+ * A delta is divided by its weights' total, which misses 1 by the rounding of a large log sum. That
+ * error would be all that is left of a gradient that nearly cancels. */
 template <typename Variant>
 __device__ strip_sum<Variant> query_gradient(const room<Variant> &shared,
                                              const sequence_dropout &dropout, const work_tile &tile,
@@ -197,9 +200,11 @@ __device__ strip_sum<Variant> query_gradient(const room<Variant> &shared,
     }
     int last_key = (key_count - 1) / FRAGMENT * FRAGMENT;
     float sums[strip_scores::OWN_ROWS] = {};
+    float totals[strip_scores::OWN_ROWS] = {};
     auto add_terms = [&](meeting<Variant, side::QUERIES> met) {
         met.weights.for_each([&](float weight, int own_row, int own_column) {
             sums[own_row] += weight * met.weight_gradient.cells[own_row][own_column];
+            totals[own_row] += weight;
         });
     };
     for (int key = 0; key < last_key; key += FRAGMENT) {
@@ -209,9 +214,10 @@ __device__ strip_sum<Variant> query_gradient(const room<Variant> &shared,
     add_terms(met);
 #pragma unroll
     for (int own_row = 0; own_row < strip_scores::OWN_ROWS; own_row++) {
-        float delta = lanes_sum<QUAD_LANES>(sums[own_row]);
+        float sum = lanes_sum<QUAD_LANES>(sums[own_row]);
+        float total = lanes_sum<QUAD_LANES>(totals[own_row]);
         if (lane() % QUAD_LANES == 0) {
-            shared.deltas[tile.first_row + matrix_row(own_row)] = delta;
+            shared.deltas[tile.first_row + matrix_row(own_row)] = total > 0 ? sum / total : sum;
         }
     }
     __syncwarp();
