@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "serve/generation.h"
 
@@ -74,9 +75,8 @@ enum status engine_open(struct engine *engine, struct error *error)
     if (getentropy(&engine->salt, sizeof engine->salt) != 0) {
         return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot get random bytes");
     }
-    size_t held_length = scheduler_most_length(&limits);
     size_t rows = settings->most_sequences;
-    engine->most_length = settings->most_length < held_length ? settings->most_length : held_length;
+    engine->most_length = least_of(settings->most_length, scheduler_most_length(&limits));
     engine->scheduler = scheduler_create(&limits);
     engine->embedded = memory_allocate(rows, sizeof *engine->embedded);
     engine->outputs = memory_allocate(rows, sizeof *engine->outputs);

@@ -186,8 +186,7 @@ struct embedded_rows generation_join_step(struct generation *generation, const s
     size_t first_token = draft->token_count;
     step_draft_add(draft, &part);
 
-    size_t from =
-        share->first > generation->first_embedded ? share->first : generation->first_embedded;
+    size_t from = most_of(share->first, generation->first_embedded);
     size_t to = least_of(end, generation->first_embedded + generation->embedded_count);
     if (from >= to) {
         return (struct embedded_rows){0};

@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 
 /* The context of the attention step. */
@@ -205,10 +206,9 @@ static enum status draw(const struct step *step, const void *states, struct erro
     const struct parameter *head = runner->decoder->head;
     size_t chunk_rows = runner->activations.chunk_rows;
     for (size_t first = 0; first < step->shape.drawn_count; first += chunk_rows) {
-        size_t left = step->shape.drawn_count - first;
         struct sample_args sample = {
             .type = compute->type,
-            .row_count = left < chunk_rows ? left : chunk_rows,
+            .row_count = least_of(step->shape.drawn_count - first, chunk_rows),
             .width = head->rows,
             .logits = runner->activations.logits,
             .rules = step->tables.rules + first,
@@ -227,8 +227,9 @@ static enum status draw(const struct step *step, const void *states, struct erro
     return STATUS_OK;
 }
 
-static enum status enqueue(const struct step *step, struct error *error)
+static enum status enqueue(const void *context, struct error *error)
 {
+    const struct step *step = context;
     struct compute *compute = step->runner->compute;
     const struct activations *activations = &step->runner->activations;
     TRY(embed(step, error));
@@ -249,11 +250,6 @@ static enum status enqueue(const struct step *step, struct error *error)
     return draw(step, last_tokens.target, error);
 }
 
-static enum status enqueue_step(const void *step, struct error *error)
-{
-    return enqueue(step, error);
-}
-
 static enum status enqueue_or_replay(const struct step *step, struct error *error)
 {
     struct runner *runner = step->runner;
@@ -261,7 +257,7 @@ static enum status enqueue_or_replay(const struct step *step, struct error *erro
         return enqueue(step, error);
     }
     struct replay_key key = {{step->shape.token_count}};
-    return replays_run(&runner->replays, runner->compute->stream, key, enqueue_step, step, error);
+    return replays_run(&runner->replays, runner->compute->stream, key, enqueue, step, error);
 }
 
 static struct flight *flight_of(struct runner *runner, uint64_t step_number)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/counts.h"
+
 enum {
     FINEST_STRIDE = 16,
     BUCKETS_PER_DOUBLING = 4,
@@ -18,11 +20,9 @@ static size_t bucket_of(const struct compute *compute, size_t row_count)
     if (power <= FINEST_STRIDE) {
         return power;
     }
-    size_t stride = power / 2 / BUCKETS_PER_DOUBLING;
-    stride = stride > FINEST_STRIDE ? stride : FINEST_STRIDE;
+    size_t stride = most_of(power / 2 / BUCKETS_PER_DOUBLING, FINEST_STRIDE);
     size_t bucket = (row_count + stride - 1) / stride * stride;
-    size_t coarsest = compute_bucket(compute, row_count);
-    return bucket < coarsest ? bucket : coarsest;
+    return least_of(bucket, compute_bucket(compute, row_count));
 }
 
 struct step_shape step_shape_for(const struct compute *compute, size_t token_count,

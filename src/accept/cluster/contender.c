@@ -6,7 +6,6 @@
 
 #include "accept/cluster/errands.h"
 #include "accept/exchange.h"
-#include "base/memory.h"
 #include "comm/ranks.h"
 
 struct contender {
@@ -33,13 +32,10 @@ static enum status join_members(void *context, struct communicator **communicato
                                 struct error *error)
 {
     const struct contender *contender = context;
-    json_object *list = json_get(contender->job->errand, "members");
-    int *members = memory_allocate(json_length(list), sizeof *members);
-    for (size_t index = 0; index < json_length(list); index++) {
-        members[index] = json_object_get_int(json_at(list, index));
-    }
-    enum status status = contender->ranks->ops->join(contender->ranks, members,
-                                                     (int)json_length(list), communicator, error);
+    int count = 0;
+    int *members = errand_members(contender->job, &count);
+    enum status status =
+        contender->ranks->ops->join(contender->ranks, members, count, communicator, error);
     free(members);
     return status;
 }

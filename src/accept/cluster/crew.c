@@ -9,6 +9,7 @@
 #include "accept/cluster/intake.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "result/group.h"
 
 enum {
     REPORTS_AT_A_TIME = 1000,
@@ -222,6 +223,14 @@ void crew_order(struct crew *crew, int rank, const struct job *job, const char *
 void crew_cancel(struct crew *crew, int rank)
 {
     send_word(crew, rank, "cancel", NULL);
+}
+
+void crew_report_group(struct crew *crew, const char *name, const struct strings *hosts)
+{
+    json_object *groups = json_object_new_object();
+    json_set(groups, name, group_members(hosts));
+    report_environment(crew->reporter, "groups", groups);
+    report_subject(crew->reporter, &(struct subject){name, "group", NULL, NULL});
 }
 
 void crew_show_progress(struct crew *crew, const char *activity, double remaining_s)

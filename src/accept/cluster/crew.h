@@ -78,4 +78,7 @@ void crew_blame(struct crew *crew, int rank, enum check_status status, const cha
     PRINTF_LIKE(4);
 void crew_break(struct crew *crew, const char *format, ...) PRINTF_LIKE(2);
 
+/* Puts a group of hosts in the record, as the subject `name`. */
+void crew_report_group(struct crew *crew, const char *name, const struct strings *hosts);
+
 void crew_show_progress(struct crew *crew, const char *activity, double remaining_s);

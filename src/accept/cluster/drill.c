@@ -4,9 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "accept/cluster/errands.h"
 #include "accept/team.h"
 #include "accept/trainee.h"
-#include "base/memory.h"
 #include "comm/mesh_job.h"
 #include "train/replicas.h"
 
@@ -25,14 +25,10 @@ struct drill {
 
 static enum status convene(struct drill *drill, struct station *station, struct error *error)
 {
-    json_object *list = json_get(station->job->errand, "members");
-    int *members = memory_allocate(json_length(list), sizeof *members);
-    for (size_t index = 0; index < json_length(list); index++) {
-        members[index] = json_object_get_int(json_at(list, index));
-    }
+    int count = 0;
+    int *members = errand_members(station->job, &count);
     station_stage(station, "meeting the other ranks");
-    enum status status =
-        mesh_convene(drill->ranks, members, (int)json_length(list), &drill->mesh, error);
+    enum status status = mesh_convene(drill->ranks, members, count, &drill->mesh, error);
     free(members);
     return status == STATUS_OK ? mesh_attach(drill->mesh, station->device, error) : status;
 }

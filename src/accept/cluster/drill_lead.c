@@ -111,10 +111,7 @@ static enum check_status await_end(struct crew *crew, const struct squad *squad)
 static void hold_drill(struct crew *crew, const struct squad *squad, int level)
 {
     struct path group = group_name(&squad->hosts);
-    json_object *groups = json_object_new_object();
-    json_set(groups, group.text, group_members(&squad->hosts));
-    report_environment(crew->reporter, "groups", groups);
-    report_subject(crew->reporter, &(struct subject){group.text, "group", NULL, NULL});
+    crew_report_group(crew, group.text, &squad->hosts);
 
     struct check check = {"cluster_training", group.text, CHECK_RUNNING, NULL, NAN, NULL, NULL};
     double started_s = clock_now_s();

@@ -40,6 +40,9 @@ enum channel {
 #define ERRAND_MPI_EXCHANGE "mpi-exchange"
 #define ERRAND_DRILL "drill"
 
+/* The ranks that the job's errand lists as "members". The caller frees them. */
+int *errand_members(const struct job *job, int *count);
+
 check_step rank_run;
 check_step contender_run;
 check_step rdma_run_one_end;

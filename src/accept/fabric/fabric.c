@@ -48,10 +48,7 @@ struct path fabric_report_group(struct fabric *fabric, const size_t *hosts, size
     struct path name = group_name(&names);
     if (count > 1 && !strings_contain(&fabric->groups, name.text)) {
         strings_add(&fabric->groups, name.text);
-        json_object *groups = json_object_new_object();
-        json_set(groups, name.text, group_members(&names));
-        report_environment(crew->reporter, "groups", groups);
-        report_subject(crew->reporter, &(struct subject){name.text, "group", NULL, NULL});
+        crew_report_group(crew, name.text, &names);
     }
     strings_destroy(&names);
     return name;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/append.h"
+#include "base/counts.h"
 #include "base/memory.h"
 #include "base/statistics.h"
 #include "comm/rounds.h"
@@ -45,8 +46,7 @@ static void extend_table(struct crew *crew, struct text *rows)
 void tournament_plan(struct tournament *tournament)
 {
     size_t host_count = tournament->host_count;
-    size_t round_count = host_count > 1 ? rounds_needed(host_count) : 0;
-    round_count = round_count < tournament->most_rounds ? round_count : tournament->most_rounds;
+    size_t round_count = least_of(rounds_needed(host_count), tournament->most_rounds);
     struct text rows = {0};
     for (size_t round = 0; round < round_count; round++) {
         for (size_t index = 0; index < host_count; index++) {
