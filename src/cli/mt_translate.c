@@ -44,6 +44,7 @@ static const struct option options[] = {
 
 static enum status fill(struct invocation *invocation, const char *folder, struct error *error)
 {
+    TRY(translate_request_check_output(invocation->settings, error));
     struct translate translate = {.request = invocation->settings,
                                   .folder = folder,
                                   .record = invocation->record,

@@ -196,6 +196,12 @@ class TranslateCases:
         )
         self.assertIn(wanted, piped.stderr.split("\n"))
 
+    def test_the_output_may_lie_in_the_new_run_folder(self):
+        folder = self.new_folder()
+        words = self.words(*flags_of(SHORT), "--out", folder, "--output", folder / "output.de")
+        self.call(*words, status=0)
+        self.assertEqual(lines_of(folder / "output.de"), lines_of(folder / "translations.txt"))
+
     def test_empty_and_overlong_lines_keep_their_places_and_are_counted(self):
         text = self.write("input.en", join_lines(["", "dog zebra", " \t", "a " * 100, ""]))
         run = self.translate("--input", text, "--output", "output.de")

@@ -17,10 +17,13 @@ static bool is_same_file(const char *one, const char *other)
            string_equal(first.text, second.text);
 }
 
-/* Before the work, and not after it. */
-static enum status check_output(const struct translate_request *request, struct error *error)
+enum status translate_request_check_output(const struct translate_request *request,
+                                           struct error *error)
 {
     const char *path = request->output;
+    if (path == NULL) {
+        return STATUS_OK;
+    }
     if (string_equal(path, "-") || file_is_folder(path)) {
         return FAIL(error, STATUS_BAD_INPUT, "--output takes the name of a file, not '%s'", path);
     }
@@ -71,8 +74,7 @@ enum status translate_request_resolve(struct translate_request *request, struct 
     }
     struct beam_settings settings = translate_request_beam(request);
     TRY(beam_check(&settings, error));
-    TRY(resolve_batch(request, error));
-    return request->output != NULL ? check_output(request, error) : STATUS_OK;
+    return resolve_batch(request, error);
 }
 
 struct beam_settings translate_request_beam(const struct translate_request *request)

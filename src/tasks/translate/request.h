@@ -29,8 +29,13 @@ struct translate_request {
     const char *spec;
 };
 
-/* Refuses what cannot go together, or could not be written, and fills in the defaults that depend
+/* Refuses what cannot go together, and fills in the defaults that depend
  * on other options. The limits on a batch are then 0 where there is none. */
 enum status translate_request_resolve(struct translate_request *request, struct error *error);
+
+/* Refuses an --output that could not be written. Call it before the work, but once the run folder
+ * exists, since the file may lie there. */
+enum status translate_request_check_output(const struct translate_request *request,
+                                           struct error *error);
 
 struct beam_settings translate_request_beam(const struct translate_request *request);
