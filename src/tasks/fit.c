@@ -95,6 +95,7 @@ static bool suggest_variant(const struct language *language, const struct varian
         .decoder = decoder_declare_part(language->decoder.config, &variant->tuning, mesh)};
     trial.compute.mesh = mesh;
     trial.compute.device = language->compute.device;
+    trial.compute.fusion = language->compute.fusion;
     trial.compute.precision = variant->precision;
     trial.compute.type = compute_type_for(variant->precision);
     if (language->projection != NULL) {
