@@ -39,7 +39,6 @@ static const struct option options[] = {
 };
 
 /* `folder` is NULL for a run that is not kept. */
-/* `folder` is NULL for a run that is not kept. */
 static enum status fill(struct invocation *invocation, const char *folder, struct error *error)
 {
     const struct generate_settings *settings = invocation->settings;

@@ -1,4 +1,3 @@
-#include <math.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -50,9 +49,7 @@ static enum status measure(struct invocation *invocation, struct sweep *sweep,
     TRY(sweep_prepare(sweep, error));
     TRY(spec_store(sweep->spec, sweep->folder, record, error));
     TRY(sweep_run(sweep, error));
-    record->duration_s = round(10 * (clock_now_s() - started_s)) / 10;
-    record_judge(record, sweep->spec, sweep->folder);
-    return invocation_finish(invocation, folder, error);
+    return invocation_conclude(invocation, sweep->spec, folder, started_s, error);
 }
 
 static enum status run_job(struct invocation *invocation, const struct job_kind *kind,

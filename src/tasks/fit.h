@@ -22,5 +22,5 @@ enum status fit_plan(struct language *language, const struct fit_request *reques
 /* What a run may allocate on the device. */
 enum status fit_budget(const struct compute *compute, size_t *budget_bytes, struct error *error);
 
-/* Appends "weights 9.6 GiB, gradients 6.4 GiB, ...". */
+/* Appends "weights 9.6, gradients 6.4, ...", in GiB. */
 void fit_describe(const struct arena *arena, struct text *description);

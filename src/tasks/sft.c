@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "model/weights.h"
 #include "tasks/fit.h"
@@ -13,11 +14,6 @@
 enum {
     DEFAULT_MAX_LENGTH = 2048,
 };
-
-static int64_t least_of(int64_t one, int64_t other)
-{
-    return one < other ? one : other;
-}
 
 static enum status read_model(struct sft *sft, struct error *error)
 {
@@ -121,8 +117,8 @@ enum status sft_read_data(struct sft *sft, struct error *error)
 {
     struct sft_settings *settings = sft->settings;
     if (settings->max_length < 0) {
-        int64_t most = least_of((int64_t)sft->config.most_positions, settings->batch_tokens);
-        settings->max_length = least_of(DEFAULT_MAX_LENGTH, most > 2 ? most : 2);
+        size_t most = least_of(sft->config.most_positions, (size_t)settings->batch_tokens);
+        settings->max_length = (int64_t)least_of(DEFAULT_MAX_LENGTH, most_of(most, 2));
     }
     if (settings->data != NULL || settings->is_synthetic) {
         TRY(read_corpus(sft, settings->data, &sft->training_corpus, &sft->training, error));
@@ -149,9 +145,9 @@ static void make_room_for(const struct feed *feed, size_t rank_count, struct fit
     size_t dealt = feed->corpus != NULL
                        ? tokens / rank_count + longest
                        : (feed->rows_per_step + rank_count - 1) / rank_count * longest;
-    tokens = dealt < tokens ? dealt : tokens;
-    request->step_tokens = tokens > request->step_tokens ? tokens : request->step_tokens;
-    request->longest = longest > request->longest ? longest : request->longest;
+    tokens = least_of(dealt, tokens);
+    request->step_tokens = most_of(tokens, request->step_tokens);
+    request->longest = most_of(longest, request->longest);
 }
 
 /* The ranks may have different room, and must all deal the samples alike. */
@@ -161,7 +157,7 @@ static enum status agree_on_least(struct mesh *mesh, size_t *value, struct error
     size_t *values = memory_allocate(rank_count, sizeof *values);
     enum status status = mesh_gather(mesh, value, sizeof *value, values, error);
     for (size_t rank = 0; status == STATUS_OK && rank < rank_count; rank++) {
-        *value = values[rank] < *value ? values[rank] : *value;
+        *value = least_of(values[rank], *value);
     }
     free(values);
     return status;

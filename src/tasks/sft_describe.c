@@ -169,10 +169,11 @@ static void describe_plan(struct sft *sft, struct record *record)
     double efficiency = 100 * feed_efficiency(&sft->training);
     add(sft, record, "packing.efficiency", efficiency, "%", packing_names[settings->packing]);
     progress_say(&sft->progress,
-                 "%" PRIu64 " steps of %zu x %" PRId64 " tokens, %.1f%% full, in passes of %" PRId64
-                 "; %s, %.3g GiB on %s",
-                 sft->loop.step_count, sft->training.rows_per_step, settings->max_length,
-                 efficiency, settings->pass_tokens, number_format_names[settings->precision],
+                 "%" PRIu64 " step%s of %zu x %" PRId64
+                 " tokens, %.1f%% full, in passes of %" PRId64 "; %s, %.3g GiB on %s",
+                 sft->loop.step_count, sft->loop.step_count == 1 ? "" : "s",
+                 sft->training.rows_per_step, settings->max_length, efficiency,
+                 settings->pass_tokens, number_format_names[settings->precision],
                  (double)arena->used_bytes / GIB, sft->venue.subject.model);
 }
 

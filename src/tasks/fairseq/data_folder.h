@@ -6,6 +6,12 @@
 #include "tasks/fairseq/dictionary.h"
 #include "tasks/fairseq/indexed.h"
 
+enum side {
+    SIDE_SOURCE,
+    SIDE_TARGET,
+    SIDE_COUNT,
+};
+
 /* It owns all that it points to. */
 struct data_folder {
     char *path;

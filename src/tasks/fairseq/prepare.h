@@ -3,12 +3,7 @@
 #pragma once
 
 #include "result/record.h"
-
-enum side {
-    SIDE_SOURCE,
-    SIDE_TARGET,
-    SIDE_COUNT,
-};
+#include "tasks/fairseq/data_folder.h"
 
 /* As base/options.h fills them. */
 struct prepare_settings {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "model/weights.h"
 #include "tasks/fit.h"
@@ -24,11 +25,6 @@ static const struct appetite {
 static const struct appetite *appetite_of(const struct rl *rl)
 {
     return compute_is_cpu(&rl->sft.language.compute) ? &on_cpu : &on_gpu;
-}
-
-static size_t least_of(size_t one, size_t other)
-{
-    return one < other ? one : other;
 }
 
 static enum status open_environment(struct rl *rl, struct error *error)
@@ -102,7 +98,7 @@ static enum status size_cache(struct rl *rl, struct error *error)
     }
     size_t share = (size_t)(appetite_of(rl)->cache_share * (double)fitting);
     share = least_of(least_of(share, limits->most_sequences * least), INT32_MAX / BLOCK_SIZE);
-    limits->block_count = share > least ? share : least;
+    limits->block_count = most_of(share, least);
     return STATUS_OK;
 }
 
@@ -203,10 +199,10 @@ enum status rl_describe(struct rl *rl, struct record *record, struct error *erro
         words_describe(&rl->words, venue_run_subject(&sft->venue), record);
     }
     progress_say(&sft->progress,
-                 "%" PRIu64 " steps of %" PRIu64 " x %" PRIu64
+                 "%" PRIu64 " step%s of %" PRIu64 " x %" PRIu64
                  " episodes; %s, %.3g GiB to train and %.3g to play on %s",
-                 settings->step_count, settings->group_count, settings->group_size,
-                 number_format_names[sft->settings->precision],
+                 settings->step_count, settings->step_count == 1 ? "" : "s", settings->group_count,
+                 settings->group_size, number_format_names[sft->settings->precision],
                  (double)sft->language.arena.used_bytes / GIB, cache_gib, sft->venue.subject.model);
     return STATUS_OK;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "device/random.h"
 #include "tasks/fit.h"
@@ -12,11 +13,6 @@
 enum {
     MOST_REHEARSED_BATCHES = 1000,
 };
-
-static size_t larger(size_t one, size_t other)
-{
-    return one > other ? one : other;
-}
 
 /* The longest source first, as in fairseq. */
 static void fill_batch(struct course *course, const struct split *split, size_t batch)
@@ -169,7 +165,7 @@ static struct batch_run take_step(struct course *course, struct cursor *cursor)
     size_t wanted = course_batches_per_update(course);
     size_t left = course->training.batches.count - cursor->position;
     struct batch_run run = {&course->training, order_of(course, cursor->epoch), cursor->position,
-                            wanted < left ? wanted : left, true};
+                            least_of(wanted, left), true};
     *cursor = wanted < left ? (struct cursor){cursor->epoch, cursor->position + wanted}
                             : (struct cursor){cursor->epoch + 1, 0};
     return run;
@@ -216,8 +212,7 @@ static enum status rehearse_step(struct course *course, const struct batch_run *
 enum status course_rehearse(struct course *course, uint64_t last_step, struct error *error)
 {
     struct cursor cursor = course->state->cursor;
-    size_t epoch_count = course->training.batches.count;
-    size_t left = epoch_count < MOST_REHEARSED_BATCHES ? epoch_count : MOST_REHEARSED_BATCHES;
+    size_t left = least_of(course->training.batches.count, MOST_REHEARSED_BATCHES);
     if (!pair_pass_can_replay(&course->compute)) {
         return STATUS_OK;
     }
@@ -225,7 +220,7 @@ enum status course_rehearse(struct course *course, uint64_t last_step, struct er
         struct batch_run run = take_step(course, &cursor);
         progress_update(course->progress, "capturing graphs", NAN);
         TRY(rehearse_step(course, &run, error));
-        left -= run.count < left ? run.count : left;
+        left -= least_of(run.count, left);
     }
     return STATUS_OK;
 }
@@ -270,8 +265,8 @@ static void lay_out(struct course *course, struct arena *arena)
     optimizer_lay_out(&course->optimizer, arena);
     pair_batch_lay_out(
         &course->batch, compute,
-        larger(training->most_tokens[SIDE_SOURCE], validation->most_tokens[SIDE_SOURCE]),
-        larger(training->most_tokens[SIDE_TARGET], validation->most_tokens[SIDE_TARGET]), arena);
+        most_of(training->most_tokens[SIDE_SOURCE], validation->most_tokens[SIDE_SOURCE]),
+        most_of(training->most_tokens[SIDE_TARGET], validation->most_tokens[SIDE_TARGET]), arena);
     pair_activations_lay_out(&course->activations, &course->model, compute, &course->batch, arena);
     if (course->generator.model != NULL) {
         generator_lay_out(&course->generator, arena);

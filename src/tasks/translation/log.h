@@ -20,7 +20,7 @@ struct tally {
     double step_s;
 };
 
-/* Fill in the first three, then start it. */
+/* Fill in the first four, then start it. */
 struct log {
     const struct mt_settings *settings;
     const struct loop *loop;

@@ -3,12 +3,6 @@
 
 #include "tasks/fairseq/data_folder.h"
 
-enum side {
-    SIDE_SOURCE,
-    SIDE_TARGET,
-    SIDE_COUNT,
-};
-
 struct pairs {
     size_t count;
     struct data_split split; /* empty for random pairs, which have the rest */
