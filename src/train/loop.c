@@ -125,28 +125,33 @@ static enum status finish_update(struct loop *loop, struct error *error)
     return STATUS_OK;
 }
 
-/* The counter is slow to read, so it is read only round what does not count. */
-static void pause_meter(struct loop *loop)
+/* The counter is slow to read, so it is read only round what does not count, and in no step's
+ * time. */
+static enum status pause_meter(struct loop *loop, struct error *error)
 {
     if (!isnan(loop->energy_mark_j)) {
+        TRY(finish_update(loop, error));
         loop->steady.energy_j += venue_energy_j(loop->venue) - loop->energy_mark_j;
         loop->energy_mark_j = NAN;
     }
+    return STATUS_OK;
 }
 
-static void resume_meter(struct loop *loop)
+static enum status resume_meter(struct loop *loop, struct error *error)
 {
     if (isnan(loop->energy_mark_j) && !isnan(loop->steady.energy_j)) {
+        TRY(finish_update(loop, error));
         loop->energy_mark_j = venue_energy_j(loop->venue);
         loop->steady.energy_j = isnan(loop->energy_mark_j) ? NAN : loop->steady.energy_j;
     }
+    return STATUS_OK;
 }
 
 enum status loop_evaluate(struct loop *loop, struct error *error)
 {
     struct evaluation evaluation = {.step = loop->state.step};
     TRY(finish_update(loop, error));
-    pause_meter(loop);
+    TRY(pause_meter(loop, error));
     loop->is_evaluating = true;
     enum status status =
         loop->workload->evaluate(loop->workload, hooks_of(loop), &evaluation.work, error);
@@ -209,7 +214,7 @@ enum status loop_check_weights(struct loop *loop, struct error *error)
 enum status loop_save(struct loop *loop, struct error *error)
 {
     TRY(finish_update(loop, error));
-    pause_meter(loop);
+    TRY(pause_meter(loop, error));
     TRY(loop_check_weights(loop, error));
     if (loop->ending == LOOP_DIVERGED) {
         return STATUS_OK;
@@ -304,11 +309,7 @@ static enum status take_step(struct loop *loop, struct error *error)
     struct step_metrics step = {loop->state.step + 1, cursor.epoch + 1, {0}, NAN, 0, 0};
     step.learning_rate =
         optimizer_learning_rate(&loop->optimizer->settings, step.step, loop->step_count);
-    if (is_steady(loop, step.step)) {
-        resume_meter(loop);
-    } else {
-        pause_meter(loop);
-    }
+    TRY(is_steady(loop, step.step) ? resume_meter(loop, error) : pause_meter(loop, error));
     TRY(profile_begin_step(&loop->profile, step.step, error));
     TRY(mesh_meter_traffic(workload->compute->mesh, workload->compute->stream, error));
     struct step_clock clock = start_step_clock(loop, step.step);
@@ -367,7 +368,7 @@ static enum status run_steps(struct loop *loop, struct error *error)
             TRY(save_if_due(loop, error));
         }
     }
-    pause_meter(loop);
+    TRY(pause_meter(loop, error));
     if (loop->ending == LOOP_STOPPED ? loop->saves : loop->saves_at_end) {
         TRY(save(loop, error));
     }
@@ -384,7 +385,7 @@ static enum status run_hooked_steps(struct loop *loop, struct error *error)
             TRY(loop->hooks.between_steps(loop->hooks.context, error));
         }
     }
-    pause_meter(loop);
+    TRY(pause_meter(loop, error));
     if (loop->ending == LOOP_STOPPED && loop->saves) {
         TRY(save(loop, error));
     }
