@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "model/fp8_layout.h"
 
@@ -69,8 +70,7 @@ static void cut_scratch(struct activations *activations, const struct decoder *d
     if (activations->plan.has_backward) {
         scratch->stream_gradient = cut_floats(cutter, config->width);
         scratch->branch_gradient = cut_elements(cutter, config->width);
-        scratch->input_gradient =
-            cut_elements(cutter, query_width > config->width ? query_width : config->width);
+        scratch->input_gradient = cut_elements(cutter, most_of(query_width, config->width));
         scratch->projected_gradient = cut_elements(cutter, width_of_heads(decoder, 2));
         scratch->attention = cut_floats(cutter, config->query_heads);
     }
@@ -117,7 +117,7 @@ static void cut_blocks(struct activations *activations, const struct decoder *de
 size_t activations_chunk_rows(const struct compute *compute, size_t token_capacity)
 {
     size_t most_rows = compute_is_cpu(compute) ? CPU_CHUNK_ROWS : GPU_CHUNK_ROWS;
-    return token_capacity < most_rows ? token_capacity : most_rows;
+    return least_of(token_capacity, most_rows);
 }
 
 void activations_lay_out(struct activations *activations, const struct decoder *decoder,
@@ -158,7 +158,7 @@ enum status activations_prepare(struct activations *activations, const struct de
     size_t most_rows = STAGING_LENGTH / head_size;
     for (size_t first = 0; first < activations->plan.longest; first += most_rows) {
         size_t left = activations->plan.longest - first;
-        size_t count = left < most_rows ? left : most_rows;
+        size_t count = least_of(left, most_rows);
         rope_fill_angles(&decoder->config->rope, head_size, first, count, compute->host_staging);
         TRY(compute_copy(compute, activations->angles + first * head_size, compute->host_staging,
                          count * head_size * sizeof(float), error));

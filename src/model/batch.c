@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "model/split.h"
 
@@ -130,7 +131,7 @@ static void fill_supervised_tail(struct batch *batch, const struct compute *comp
 {
     struct batch_arrays *host = &batch->host;
     size_t bucket = compute_bucket(compute, batch->loss_count > 0 ? batch->loss_count : 1);
-    batch->supervised_row_count = bucket < batch->row_count ? bucket : batch->row_count;
+    batch->supervised_row_count = least_of(bucket, batch->row_count);
     for (size_t place = batch->loss_count; place < batch->supervised_row_count; place++) {
         host->rows[place] = -1;
         host->targets[place] = NO_TARGET;
@@ -184,7 +185,7 @@ enum status batch_upload(struct batch *batch, struct compute *compute, int32_t p
     fill_supervised_tail(batch, compute);
 
     size_t left = batch->token_count > first_row ? batch->token_count - first_row : 0;
-    size_t real_count = left < batch->row_count ? left : batch->row_count;
+    size_t real_count = least_of(left, batch->row_count);
     batch->order_count =
         batch_order_by_id(batch->host.ids, real_count, padding_id, batch->host.order);
     return compute_feed(compute, batch->device.ids, batch->host.ids, size_bytes_of(batch), error);

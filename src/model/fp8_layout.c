@@ -1,7 +1,7 @@
 #include "model/fp8_layout.h"
 
+#include "base/counts.h"
 #include "base/memory.h"
-#include "model/plain.h"
 
 /* A block's linear layers, in the order of the forward pass. */
 enum role {
@@ -56,11 +56,6 @@ static size_t weight_bytes(const struct linear *linear)
     return linear->input_width * linear->output_width;
 }
 
-static size_t larger(size_t one, size_t other)
-{
-    return one > other ? one : other;
-}
-
 /* SwiGLU's output is the widest input, and its backward pass rebuilds it anyway. Tensor ranks would
  * each keep the rows of all. */
 static bool keeps_input(const struct linear *linear, enum role role)
@@ -83,7 +78,7 @@ static bool keeps_weight(const struct linear *linear)
 static struct fp8_matrix cut_gradient(const struct fp8_layout *layout, const struct linear *one,
                                       const struct linear *other)
 {
-    size_t size_bytes = larger(output_bytes(layout, one), output_bytes(layout, other));
+    size_t size_bytes = most_of(output_bytes(layout, one), output_bytes(layout, other));
     struct fp8_matrix gradient = {.type = ELEMENT_FP8_E5M2};
     if (layout->plan->has_backward) {
         gradient.by_rows = arena_take(layout->arena, ARENA_SCRATCH, size_bytes, 1);
@@ -101,9 +96,9 @@ static void cut_shared(struct fp8_layout *layout, struct block *block)
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         const struct linear *linear = layer_of(block, role);
         size_t size_bytes = input_bytes(layout, linear);
-        most_input_bytes = larger(most_input_bytes, size_bytes);
+        most_input_bytes = most_of(most_input_bytes, size_bytes);
         most_weight_bytes =
-            larger(most_weight_bytes, keeps_weight(linear) ? 0 : weight_bytes(linear));
+            most_of(most_weight_bytes, keeps_weight(linear) ? 0 : weight_bytes(linear));
         if (learns(linear) && !has_own_columns(layout, linear, role)) {
             layout->input_columns[role] = arena_take(layout->arena, ARENA_SCRATCH, size_bytes, 1);
         }
@@ -182,16 +177,16 @@ void fp8_lay_out(struct activations *activations, const struct decoder *decoder,
                  const struct compute *compute, struct arena *arena)
 {
     const struct decoder_config *config = decoder->config;
-    const struct layer_ops *chosen = &compute->fusion.layer;
+    unsigned plain = compute->fusion.plain;
     bool may_fuse =
         activations->plan.has_backward && decoder->tuning.lora_rank == 0 && !config->has_mlp_bias;
     struct fp8_layout layout = {
         .arena = arena,
         .plan = &activations->plan,
         .own_rows = activations->plan.token_capacity / split_run_count(&decoder->split),
-        .fuses_norm = may_fuse && chosen->norm_forward != plain_norm_forward &&
+        .fuses_norm = may_fuse && (plain & 1U << FUSED_NORM) == 0 &&
                       decoder->split.tensor_count == 1 && !config->has_attention_output_bias,
-        .fuses_swiglu = may_fuse && chosen->swiglu_forward != plain_swiglu_forward,
+        .fuses_swiglu = may_fuse && (plain & 1U << FUSED_SWIGLU) == 0,
     };
     cut_shared(&layout, &decoder->blocks[0]);
     for (size_t index = 0; index < config->layer_count; index++) {

@@ -9,6 +9,7 @@
  * Vectors are not sharded. They are a few ten-thousandths of a model, and are fp32 among halves. */
 #include <stdlib.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "model/parameters.h"
 
@@ -45,8 +46,7 @@ static size_t round_up(size_t value, size_t multiple)
 
 static size_t clamp(size_t value, size_t least, size_t most)
 {
-    size_t raised = value > least ? value : least;
-    return raised < most ? raised : most;
+    return least_of(most_of(value, least), most);
 }
 
 static void *take(struct supply *supply, size_t size_bytes, bool follows)
@@ -236,10 +236,8 @@ static void place_stage(struct placement *placement, size_t stage)
             give_room(placement, bundle, &room);
         }
     }
-    shared->working.used_bytes =
-        clamp(room.working.used_bytes, shared->working.used_bytes, SIZE_MAX);
-    shared->gradients.used_bytes =
-        clamp(room.gradients.used_bytes, shared->gradients.used_bytes, SIZE_MAX);
+    shared->working.used_bytes = most_of(room.working.used_bytes, shared->working.used_bytes);
+    shared->gradients.used_bytes = most_of(room.gradients.used_bytes, shared->gradients.used_bytes);
 }
 
 static void place_all(struct placement *placement)

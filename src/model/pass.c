@@ -2,6 +2,8 @@
  * which is replaced by its gradient. */
 #include "model/pass.h"
 
+#include "base/counts.h"
+
 static void describe_sequences(const struct block_pass *pass, struct attention_forward_args *args)
 {
     const struct batch *batch = pass->attention.context;
@@ -203,7 +205,7 @@ enum status pass_loss(const struct pass *pass, bool trains, struct error *error)
         size_t left = batch->supervised_row_count - first;
         struct cross_entropy_args loss = {
             .type = pass->compute->type,
-            .row_count = left < chunk_rows ? left : chunk_rows,
+            .row_count = least_of(left, chunk_rows),
             .width = head->rows,
             .logits = pass->activations->logits,
             .targets = batch->device.targets + first,

@@ -1,14 +1,6 @@
 #include "model/rectangle.h"
 
-static size_t smaller(size_t one, size_t other)
-{
-    return one < other ? one : other;
-}
-
-static size_t larger(size_t one, size_t other)
-{
-    return one > other ? one : other;
-}
+#include "base/counts.h"
 
 size_t rectangle_area(struct rectangle rectangle)
 {
@@ -24,11 +16,11 @@ static struct spacing spacing_from(struct rectangle rectangle, size_t row, size_
 
 struct overlap rectangles_overlap(struct rectangle source, struct rectangle target)
 {
-    size_t row = larger(source.first_row, target.first_row);
-    size_t column = larger(source.first_column, target.first_column);
-    size_t end_row = smaller(source.first_row + source.rows, target.first_row + target.rows);
+    size_t row = most_of(source.first_row, target.first_row);
+    size_t column = most_of(source.first_column, target.first_column);
+    size_t end_row = least_of(source.first_row + source.rows, target.first_row + target.rows);
     size_t end_column =
-        smaller(source.first_column + source.columns, target.first_column + target.columns);
+        least_of(source.first_column + source.columns, target.first_column + target.columns);
     if (end_row <= row || end_column <= column) {
         return (struct overlap){0};
     }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/counts.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "model/transfer.h"
@@ -9,11 +10,6 @@
 enum {
     PRODUCT_ALIGNMENT = 64, /* of a product's operands, in fp32 elements */
 };
-
-static size_t least_of(size_t one, size_t other)
-{
-    return one < other ? one : other;
-}
 
 static enum status check_shape(const struct parameter *parameter,
                                const struct stored_tensor *tensor, struct error *error)

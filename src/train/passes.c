@@ -11,6 +11,7 @@
 
 #include <stdlib.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 
 enum {
@@ -117,7 +118,7 @@ static enum status receive_bundle(struct passes *passes, const struct bundle *bu
          first += WIDEST_ADDITION) {
         size_t left = bundle->part_length - first;
         struct bias_args sum = {ELEMENT_FP32, held + first, landed + first, 1,
-                                left < WIDEST_ADDITION ? left : WIDEST_ADDITION};
+                                least_of(left, WIDEST_ADDITION)};
         TRY(compute->tensor->add_bias(compute->stream, &sum, error));
     }
     return is_last(passes, slot) ? buckets_add(&passes->buckets, bundle, error) : STATUS_OK;
@@ -222,7 +223,7 @@ static enum status count_rounds(struct passes *passes, struct error *error)
     enum status status = mesh_gather(mesh, &passes->count, sizeof *counts, counts, error);
     for (int index = 0; index < layout.shard; index++) {
         size_t count = counts[layout_member(&layout, AXIS_SHARD, mesh_rank(mesh), index)];
-        passes->round_count = count > passes->round_count ? count : passes->round_count;
+        passes->round_count = most_of(count, passes->round_count);
     }
     free(counts);
     return status;

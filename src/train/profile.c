@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/counts.h"
 #include "base/number.h"
 #include "model/timed.h"
 #include "train/trace_file.h"
@@ -68,11 +69,6 @@ enum status profile_settings_check(const struct profile_settings *settings, uint
                     chosen.steps[chosen.count - 1], step_count);
     }
     return STATUS_OK;
-}
-
-static uint64_t least_of(uint64_t one, uint64_t other)
-{
-    return one < other ? one : other;
 }
 
 /* At most half of the steady steps, unless there is only one. */

@@ -1,5 +1,7 @@
 #include "model/translator/pair_pass.h"
 
+#include "base/counts.h"
+
 /* The most rows whose gradients a group of blocks keeps, over all its blocks. A CPU gains only on
  * products that are too short to share among its threads. */
 enum {
@@ -14,7 +16,7 @@ static size_t group_size_for(const struct compute *compute, size_t row_count)
     if (mesh_layout(compute->mesh).rank_count > 1) {
         return 1;
     }
-    return fitting < STACK_LARGEST_GROUP ? fitting : STACK_LARGEST_GROUP;
+    return least_of(fitting, STACK_LARGEST_GROUP);
 }
 
 void pair_activations_lay_out(struct pair_activations *activations,
@@ -98,7 +100,7 @@ static enum status run_to_losses(const void *context, struct error *error)
     TRY(stack_forward(&both->decoder, error));
     for (size_t first = 0; first < row_count; first += chunk_rows) {
         size_t left = row_count - first;
-        TRY(run_chunk(both->pass, first, left < chunk_rows ? left : chunk_rows, error));
+        TRY(run_chunk(both->pass, first, least_of(left, chunk_rows), error));
     }
     return STATUS_OK;
 }

@@ -1,5 +1,6 @@
 #include "model/translator/sentences.h"
 
+#include "base/counts.h"
 #include "model/batch.h"
 #include "model/translator/config.h"
 
@@ -51,11 +52,6 @@ void sentences_seal(struct sentences *sentences, const struct compute *compute)
         batch_order_by_id(host->ids, sentences->token_count, TRANSLATOR_PAD_ID, host->order);
 }
 
-static size_t smaller(size_t one, size_t other)
-{
-    return one < other ? one : other;
-}
-
 void sentences_round(struct sentences *sentences)
 {
     int32_t *offsets = sentences->host.offsets;
@@ -70,10 +66,10 @@ void sentences_round(struct sentences *sentences)
     for (size_t index = 0; index < sentences->sequence_count; index++) {
         if (index >= sentences->count) {
             offsets[index + 1] =
-                (int32_t)smaller((size_t)offsets[index] + piece_length, sentences->row_count);
+                (int32_t)least_of((size_t)offsets[index] + piece_length, sentences->row_count);
         }
         size_t length = (size_t)(offsets[index + 1] - offsets[index]);
-        longest = length > longest ? length : longest;
+        longest = most_of(length, longest);
     }
     sentences->longest = (longest + LENGTH_STEP - 1) / LENGTH_STEP * LENGTH_STEP;
 }

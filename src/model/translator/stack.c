@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/counts.h"
+
 struct stack_pass stack_pass_of(const struct translator *translator, const struct stack *stack,
                                 const struct stack_buffers *buffers,
                                 const struct sentences *sentences, struct compute *compute)
@@ -82,7 +84,7 @@ static struct sight sight_of(const struct stack_pass *pass, size_t index)
     if (is_cross(pass, index)) {
         sight.sees_ahead = true;
         size_t of_keys = pass->encoder->sentences->longest;
-        sight.longest = of_keys > sight.longest ? of_keys : sight.longest;
+        sight.longest = most_of(of_keys, sight.longest);
         sight.key_count = pass->encoder->sentences->row_count;
         sight.key_offsets = pass->encoder->sentences->device.offsets;
     }
@@ -170,7 +172,7 @@ static enum status vector_gradients(const struct stack_pass *pass, size_t first,
     struct compute *compute = pass->sublayer.linear.compute;
     const struct stack *stack = pass->stack;
     size_t whole_end = first + pass->buffers->group_size * stack->sublayers_per_block;
-    size_t end = whole_end < stack->sublayer_count ? whole_end : stack->sublayer_count;
+    size_t end = least_of(whole_end, stack->sublayer_count);
     size_t key_count = pass->encoder != NULL ? pass->encoder->sentences->row_count : 0;
     struct sum_columns_args sums = {.accumulates = pass->sublayer.linear.accumulates};
     for (size_t index = first; index < end; index++) {

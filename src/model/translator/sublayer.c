@@ -1,5 +1,7 @@
 #include "model/translator/sublayer.h"
 
+#include "base/counts.h"
+
 #define NORM_EPSILON 1e-5F
 
 enum {
@@ -164,7 +166,7 @@ size_t sublayer_part_count(const struct compute *compute, size_t row_count)
     size_t most =
         compute_is_cpu(compute) ? CPU_MOST_PARTS : (size_t)compute->device->facts.unit_count;
     size_t wanted = (row_count + LEAST_PART_ROWS - 1) / LEAST_PART_ROWS;
-    return wanted < most ? wanted : most;
+    return least_of(wanted, most);
 }
 
 /* These two go from the branch's gradient to that of `projected`. */
