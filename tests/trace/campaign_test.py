@@ -194,6 +194,12 @@ class FlowTest(CampaignTest):
         self.assert_refused(self.campaign([good], status=2), "absent.jsonl")
         self.assertFalse(self.out.exists())
 
+    def test_a_trace_may_be_named_from_the_home_folder(self):
+        self.environment["HOME"] = str(self.folder)
+        self.plan["trace"] = "~/trace.jsonl"
+        run = self.campaign([mocked(MockEngine(self))], "--stop-after", "canary", status=3)
+        self.assertEqual(self.statuses(run)["one:canary:1"], "completed")
+
     def test_the_example_lacks_only_its_trace(self):
         for path in (ROOT / "examples").glob("campaign*.yaml"):
             shutil.copy(path, self.folder)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/durable.h"
+#include "base/home.h"
 #include "base/memory.h"
 #include "result/checksums.h"
 #include "result/run_folder.h"
@@ -149,7 +150,7 @@ void step_add_flags(struct step *step, const struct steps *steps, json_object *f
 void step_add_input(struct step *step, const struct steps *steps, const char *flag,
                     const char *path)
 {
-    step_add_incidental(step, flag, path);
+    step_add_incidental(step, flag, home_expand(path).text);
     steps_digest_path(steps, path, step->digester);
 }
 
