@@ -191,17 +191,14 @@ static void write_gates(struct document *document)
 {
     static const char *const header[] = {
         "Verdict", "Gate", "Subject", "Result", "Source of the limit", NULL};
-    static const enum verdict order[] = {
-        VERDICT_FAIL,   VERDICT_UNREACHABLE, VERDICT_INCOMPLETE,    VERDICT_WARN,
-        VERDICT_WAIVED, VERDICT_PASS,        VERDICT_NOT_APPLICABLE};
     struct outline *outline = document->outline;
     const struct record *record = outline->record;
     struct grid grid = {.header = header};
     size_t shown_count = 0;
-    for (size_t rank = 0; rank < COUNT_OF(order); rank++) {
+    for (size_t rank = 0; rank < VERDICT_COUNT; rank++) {
         for (size_t index = 0; index < record->gate_count; index++) {
             const struct gate *gate = &record->gates[index];
-            if (gate->verdict == order[rank] && shown_count++ < MOST_FOLDED_ROWS) {
+            if (gate->verdict == verdicts_worst_first[rank] && shown_count++ < MOST_FOLDED_ROWS) {
                 const char *cells[] = {
                     verdict_names[gate->verdict], outline_name(outline, gate->name, gate->labels),
                     outline_gate_subject(outline, gate), gate->reason, gate->source};

@@ -11,6 +11,10 @@
 
 #define LARGEST_EXACT_NUMBER 0x1p53
 
+const enum verdict verdicts_worst_first[VERDICT_COUNT] = {
+    VERDICT_FAIL,   VERDICT_UNREACHABLE, VERDICT_INCOMPLETE,    VERDICT_WARN,
+    VERDICT_WAIVED, VERDICT_PASS,        VERDICT_NOT_APPLICABLE};
+
 const char *outline_labels(struct outline *outline, json_object *labels)
 {
     json_object *others = json_object_new_object();
@@ -166,12 +170,9 @@ static void count_gates(struct outline *outline)
     for (size_t index = 0; index < outline->record->gate_count; index++) {
         counts[outline->record->gates[index].verdict]++;
     }
-    static const enum verdict order[] = {
-        VERDICT_FAIL,   VERDICT_UNREACHABLE, VERDICT_INCOMPLETE,    VERDICT_WARN,
-        VERDICT_WAIVED, VERDICT_PASS,        VERDICT_NOT_APPLICABLE};
     struct text text = {0};
-    for (size_t index = 0; index < COUNT_OF(order); index++) {
-        enum verdict verdict = order[index];
+    for (size_t index = 0; index < VERDICT_COUNT; index++) {
+        enum verdict verdict = verdicts_worst_first[index];
         if (counts[verdict] > 0) {
             text_separate(&text, ", ");
             text_format(&text, "%zu %s", counts[verdict],

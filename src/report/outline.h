@@ -60,6 +60,9 @@ struct outline {
     struct pool pool;
 };
 
+/* The order in which gates are counted and listed. */
+extern const enum verdict verdicts_worst_first[VERDICT_COUNT];
+
 /* The record must outlive it. */
 struct outline outline_create(const struct record *record);
 void outline_destroy(struct outline *outline);

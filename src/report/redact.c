@@ -11,6 +11,7 @@
 #include "report/publish.h"
 #include "result/checksums.h"
 #include "result/judge.h"
+#include "result/name_index.h"
 #include "result/record_json.h"
 #include "result/run_folder.h"
 
@@ -35,7 +36,7 @@ struct redactor {
     struct strings files;
     struct sealed_folder *folders;
     size_t folder_count;
-    json_object *positions; /* from a folder's path to its place among them */
+    struct name_index paths; /* of those folders */
 };
 
 static enum status read_record(const char *folder, struct record *record, struct error *error)
@@ -60,7 +61,7 @@ static void find_folders(struct redactor *redactor)
         struct path path = folder_of(file);
         bool is_listing = string_equal(path_name(file), CHECKSUMS_FILE);
         if ((!is_listing && !string_equal(path_name(file), RESULT_FILE)) ||
-            json_get(redactor->positions, path.text) != NULL) {
+            name_index_find(&redactor->paths, path.text) != NAME_ABSENT) {
             continue;
         }
         struct record *record = record_create();
@@ -70,7 +71,7 @@ static void find_folders(struct redactor *redactor)
             record = NULL;
         }
         if (record != NULL || is_listing) {
-            json_set_number(redactor->positions, path.text, (double)redactor->folder_count);
+            name_index_add(&redactor->paths, path.text);
             APPEND(redactor->folders, redactor->folder_count,
                    ((struct sealed_folder){string_copy(path.text), record}));
         }
@@ -80,8 +81,8 @@ static void find_folders(struct redactor *redactor)
 /* The record of the run in whose own folder the file lies, or NULL. */
 static const struct record *run_beside(const struct redactor *redactor, const char *file)
 {
-    json_object *position = json_get(redactor->positions, folder_of(file).text);
-    return position != NULL ? redactor->folders[(size_t)json_number(position)].record : NULL;
+    size_t position = name_index_find(&redactor->paths, folder_of(file).text);
+    return position != NAME_ABSENT ? redactor->folders[position].record : NULL;
 }
 
 static bool is_made_anew(const struct redactor *redactor, const char *file)
@@ -324,18 +325,15 @@ static enum status redact(struct redactor *redactor, struct record *record, stru
 enum status redact_folder(struct redaction *redaction, const char *from, const char *to,
                           struct record *record, struct error *error)
 {
-    struct redactor redactor = {.redaction = redaction,
-                                .aliases = redaction->aliases,
-                                .from = from,
-                                .to = to,
-                                .positions = json_object_new_object()};
+    struct redactor redactor = {
+        .redaction = redaction, .aliases = redaction->aliases, .from = from, .to = to};
     enum status status = redact(&redactor, record, error);
     for (size_t index = 0; index < redactor.folder_count; index++) {
         free(redactor.folders[index].path);
         record_destroy(redactor.folders[index].record);
     }
     free(redactor.folders);
-    json_object_put(redactor.positions);
+    name_index_destroy(&redactor.paths);
     strings_destroy(&redactor.files);
     return status;
 }

@@ -1,4 +1,4 @@
-/* Text that is wrapped to a terminal's width, with its lines counted. Private to terminal.c. */
+/* Text that is wrapped to a terminal's width, with its lines counted. */
 #pragma once
 
 #include "report/outline.h"

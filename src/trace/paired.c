@@ -25,6 +25,16 @@ size_t paired_segment_count(const struct paired_trace *trace, const struct paire
     return ((size_t)request->input_tokens + trace->segment_tokens - 1) / trace->segment_tokens;
 }
 
+size_t paired_count_longer(const struct paired_trace *trace, size_t most_length)
+{
+    size_t count = 0;
+    for (size_t index = 0; index < trace->request_count; index++) {
+        const struct paired_request *request = &trace->requests[index];
+        count += (size_t)request->input_tokens + request->output_tokens > most_length;
+    }
+    return count;
+}
+
 void paired_select(const struct paired_trace *whole, const bool *is_kept,
                    struct paired_trace *sample)
 {

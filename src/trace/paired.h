@@ -87,6 +87,9 @@ void paired_describe(const struct paired_trace *trace, struct record *record);
 
 size_t paired_segment_count(const struct paired_trace *trace, const struct paired_request *request);
 
+/* How many requests have a prompt and an output that together pass `most_length`. */
+size_t paired_count_longer(const struct paired_trace *trace, size_t most_length);
+
 /* One more than the highest number of a segment. */
 size_t paired_segment_limit(const struct paired_trace *trace);
 

@@ -31,7 +31,7 @@ struct deployment_settings {
     int64_t replica_count;
     int router;
     double link_gbytes_per_s;
-    double link_latency_us; /* counts only beside the last, and may then be zero */
+    double link_latency_us; /* zero counts as given only beside the last */
     bool forgoes_prefix_cache;
     bool forgoes_planning_ahead;
 };

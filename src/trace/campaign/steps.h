@@ -16,7 +16,7 @@ struct steps {
     const struct agenda *agenda;
     struct path folder; /* the campaign's, absolute */
     struct progress *progress;
-    json_object *fingerprints; /* by the name of each finished step */
+    json_object *fingerprints; /* by the name of each step that has been run */
 };
 
 /* Reads STEPS_FILE if the folder has one. Start the steps as `{0}`, and close them even on failure.

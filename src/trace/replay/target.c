@@ -267,11 +267,7 @@ enum status target_check_lengths(const struct target *target, const struct paire
     if (most_length == 0 || trace->most_total_tokens <= most_length) {
         return STATUS_OK;
     }
-    size_t long_count = 0;
-    for (size_t index = 0; index < trace->request_count; index++) {
-        const struct paired_request *request = &trace->requests[index];
-        long_count += request->input_tokens + request->output_tokens > most_length;
-    }
+    size_t long_count = paired_count_longer(trace, most_length);
     return FAIL(error, STATUS_BAD_INPUT,
                 "%zu of %zu requests are over the server's context limit of %zu tokens, and the "
                 "longest needs %" PRIu32 ". Nothing was sent. Start the server with %s; or leave "

@@ -143,16 +143,6 @@ static enum status check_sizes(const struct fleet *fleet, struct error *error)
     return STATUS_OK;
 }
 
-static size_t count_longer(const struct paired_trace *trace, size_t most_length)
-{
-    size_t count = 0;
-    for (size_t index = 0; index < trace->request_count; index++) {
-        const struct paired_request *request = &trace->requests[index];
-        count += (size_t)request->input_tokens + request->output_tokens > most_length;
-    }
-    return count;
-}
-
 static enum status check_lengths(const struct opening *opening, struct error *error)
 {
     const struct deployment *deployment = opening->deployment;
@@ -164,7 +154,7 @@ static enum status check_lengths(const struct opening *opening, struct error *er
         return FAIL(error, STATUS_BAD_INPUT,
                     "%zu of the requests are longer than --max-model-len; raise it to %" PRIu32
                     ", or have assay trace pair leave them out",
-                    count_longer(trace, most_length), trace->most_total_tokens);
+                    paired_count_longer(trace, most_length), trace->most_total_tokens);
     }
     if (trace->most_total_tokens > held_length) {
         size_t lacking = (trace->most_total_tokens - held_length - 1) / limits->block_size + 1;
@@ -172,7 +162,7 @@ static enum status check_lengths(const struct opening *opening, struct error *er
             error, STATUS_BAD_INPUT,
             "%zu of the requests are longer than the %zu tokens that the cache holds; raise "
             "--kv-blocks to %zu, or have assay trace pair leave them out",
-            count_longer(trace, held_length), held_length - 1,
+            paired_count_longer(trace, held_length), held_length - 1,
             deployment->limits.block_count + lacking);
     }
     double most_positions = deployment->has_shape ? deployment->shape.most_positions : NAN;
@@ -180,7 +170,7 @@ static enum status check_lengths(const struct opening *opening, struct error *er
         record_add_note(opening->record,
                         "%zu of the requests are longer than the model's %g positions. They are "
                         "simulated whole, but a server would refuse them unless it is extended.",
-                        count_longer(trace, count_of(most_positions)), most_positions);
+                        paired_count_longer(trace, count_of(most_positions)), most_positions);
     }
     return STATUS_OK;
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "trace/key_map.h"
 
 const char *const router_names[] = {"round-robin", "least-loaded", "session", NULL};
 
@@ -15,8 +16,9 @@ enum {
 struct routing {
     const struct fleet *fleet;
     struct replica **replicas;
-    size_t next;            /* in turn; it also breaks ties */
-    struct replica **homes; /* of each session; NULL before its first request */
+    size_t next;             /* in turn; it also breaks ties */
+    struct key_map sessions; /* their numbers, in the order that they came */
+    struct replica **homes;  /* by those */
 };
 
 static struct replica *take_turn(struct routing *routing, size_t number)
@@ -39,42 +41,23 @@ static struct replica *least_loaded(struct routing *routing, double time_s)
     return take_turn(routing, best);
 }
 
-static int compare_sessions(const void *left, const void *right)
+static struct replica *home_of(struct routing *routing, const struct paired_request *request)
 {
-    uint64_t first = *(const uint64_t *)left;
-    uint64_t second = *(const uint64_t *)right;
-    return (first > second) - (first < second);
+    size_t next = routing->sessions.count;
+    size_t session = key_map_add(&routing->sessions, 0, request->session, next);
+    if (session == next) {
+        routing->homes[session] = least_loaded(routing, request->arrival_s);
+    }
+    return routing->homes[session];
 }
 
-/* For each request, a number below their count that only those of its session share. */
-static size_t *number_sessions(const struct paired_trace *trace)
-{
-    size_t count = trace->request_count;
-    uint64_t *sorted = memory_allocate(count, sizeof *sorted);
-    size_t *numbers = memory_allocate(count, sizeof *numbers);
-    for (size_t index = 0; index < count; index++) {
-        sorted[index] = trace->requests[index].session;
-    }
-    qsort(sorted, count, sizeof *sorted, compare_sessions);
-    for (size_t index = 0; index < count; index++) {
-        const uint64_t *found = bsearch(&trace->requests[index].session, sorted, count,
-                                        sizeof *sorted, compare_sessions);
-        numbers[index] = (size_t)(found - sorted);
-    }
-    free(sorted);
-    return numbers;
-}
-
-static struct replica *route(struct routing *routing, double time_s, size_t session)
+static struct replica *route(struct routing *routing, const struct paired_request *request)
 {
     switch (routing->fleet->router) {
     case ROUTER_LEAST_LOADED:
-        return least_loaded(routing, time_s);
+        return least_loaded(routing, request->arrival_s);
     case ROUTER_SESSION:
-        if (routing->homes[session] == NULL) {
-            routing->homes[session] = least_loaded(routing, time_s);
-        }
-        return routing->homes[session];
+        return home_of(routing, request);
     default:
         return take_turn(routing, routing->next);
     }
@@ -100,7 +83,6 @@ struct step_totals fleet_simulate(const struct fleet *fleet, const struct paired
         .homes = memory_allocate(count, sizeof(struct replica *)),
     };
     struct visit *visits = memory_allocate(count, sizeof *visits);
-    size_t *sessions = number_sessions(trace);
     while (outcomes->count < count) {
         outcomes_add(outcomes, &(struct outcome){0});
     }
@@ -110,7 +92,7 @@ struct step_totals fleet_simulate(const struct fleet *fleet, const struct paired
     double started_s = clock_now_s();
     for (size_t index = 0; index < count; index++) {
         const struct paired_request *request = &trace->requests[index];
-        struct replica *replica = route(&routing, request->arrival_s, sessions[index]);
+        struct replica *replica = route(&routing, request);
         visits[index] = (struct visit){.request = request, .outcome = &outcomes->items[index]};
         replica_advance(replica, request->arrival_s);
         replica_submit(replica, &visits[index]);
@@ -120,7 +102,7 @@ struct step_totals fleet_simulate(const struct fleet *fleet, const struct paired
         replica_advance(routing.replicas[number], INFINITY);
         replica_destroy(routing.replicas[number]);
     }
-    free(sessions);
+    key_map_destroy(&routing.sessions);
     free(visits);
     free(routing.homes);
     free(routing.replicas);
