@@ -6,7 +6,7 @@
 static enum status check_width(const struct device *device, size_t width, struct error *error)
 {
     (void)device;
-    return slabs_check_norm(width, 1, error);
+    return slabs_check_norm(width, error);
 }
 
 /* For operations that do not take fp16, so that their loops are compiled without a test for it. */
@@ -106,7 +106,7 @@ static void norm_backward_row(const struct norm_backward_args *args, size_t row,
 static enum status norm_backward(struct stream *stream, const struct norm_backward_args *args,
                                  struct error *error)
 {
-    TRY(slabs_check_norm(args->width, 1, error));
+    TRY(slabs_check_norm(args->width, error));
     struct slabs slabs = slabs_plan(stream, args->row_count, args->width);
 #pragma omp parallel for num_threads(threads_for(stream, args->row_count * args->width))
     for (size_t index = 0; index < slabs.count; index++) {

@@ -38,10 +38,8 @@ static void sum_slab(const struct column_sums *sums, size_t first_column, struct
     for (size_t row = slab.first_row; row < slab.end_row; row++) {
         size_t start = row * sums->width + first_column;
         struct row terms = row_at(sums->matrix, sums->type, start, width);
-        struct row factors = row_if_present(sums->factors, sums->factor_type, start, width);
         for (size_t column = 0; column < width; column += LANES) {
-            vector factor = factors.elements != NULL ? row_load(factors, column) : vector_of(1);
-            row_accumulate(partial, column, row_load(terms, column) * factor);
+            row_accumulate(partial, column, row_load(terms, column));
         }
     }
 }

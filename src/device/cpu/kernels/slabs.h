@@ -33,26 +33,23 @@ struct slab slabs_start(const struct slabs *slabs, size_t index);
 #define slabs_add_up VARIANT(slabs_add_up)
 void slabs_add_up(const struct slabs *slabs, size_t first, struct row totals);
 
-/* totals += the sum over rows of matrix[row] * factors[row], element by element. */
+/* totals += the sum of the matrix's rows. */
 struct column_sums {
     enum element_type type;
     size_t row_count;
     size_t width;
     const void *matrix;
-    const void *factors; /* NULL for ones */
-    enum element_type factor_type;
     float *totals;
 };
 
 #define add_column_sums VARIANT(add_column_sums)
 void add_column_sums(const struct stream *stream, const struct column_sums *sums);
 
-/* Fails if a norm's `sum_count` sums of each column would be wider than SLABS_WIDEST. */
-static inline enum status slabs_check_norm(size_t width, size_t sum_count, struct error *error)
+static inline enum status slabs_check_norm(size_t width, struct error *error)
 {
-    if (width > SLABS_WIDEST / sum_count) {
+    if (width > SLABS_WIDEST) {
         return FAIL(error, STATUS_UNSUPPORTED, "a norm on the CPU is at most %zu wide, not %zu",
-                    SLABS_WIDEST / sum_count, width);
+                    SLABS_WIDEST, width);
     }
     return STATUS_OK;
 }

@@ -1,6 +1,6 @@
 /* Threads share a matrix by rows, as in layer.c. */
 #include "device/cpu/kernels/mask.h"
-#include "device/cpu/kernels/slabs.h"
+#include "device/cpu/kernels/row.h"
 #include "device/cpu/kernels/softmax.h"
 
 static void embed_forward_row(const struct embed_forward_args *args, struct mask mask, size_t row)
