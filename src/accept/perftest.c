@@ -61,7 +61,10 @@ static enum status start(struct strings *words, const cpu_set_t *cpus,
     }
     free(arguments);
     if (process->pid < 0) {
-        return FAIL_ERRNO(error, STATUS_SYSTEM, "cannot start %s", words->items[0]);
+        enum status status = FAIL_ERRNO(error, STATUS_SYSTEM, "cannot start %s", words->items[0]);
+        close(process->output);
+        close(process->errors);
+        return status;
     }
     return STATUS_OK;
 }
