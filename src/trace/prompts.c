@@ -56,7 +56,9 @@ static size_t find_request(const struct sidecar *sidecar, json_object *row)
     bool goes_by_id = number == NULL && id != NULL && sidecar->by_id.count > 0;
     json_object *name = number != NULL ? number : id;
     uint64_t key = sidecar->row_count;
-    if (name != NULL) {
+    if (number != NULL && is_whole_up_to(json_quoted_number(number), 0x1p52)) {
+        key = (uint64_t)json_quoted_number(number);
+    } else if (name != NULL) {
         const char *text = json_object_get_string(name);
         key = value_parse_id((struct snippet){text, strlen(text)});
     }

@@ -230,8 +230,9 @@ class RealPromptTest(TraceTest):
             text = "arrived_at,num_prefill_tokens,num_decode_tokens\n0,2,1\n"
             return self.trace("pair", text, "--prompts", path, status=status)
 
-        run = pair({"row": "0", "prompt_token_ids": ["7", 8.0]}, 0)
-        self.assertEqual(requests(run)[0]["prompt_token_ids"], [7, 8])
+        for first in ("0", 0.0, "0e3"):
+            run = pair({"row": first, "prompt_token_ids": ["7", 8.0]}, 0)
+            self.assertEqual(requests(run)[0]["prompt_token_ids"], [7, 8])
         for row, complaint in (
             ({"row": None, "prompt": [7, 8]}, "'row' is null"),
             ({"row": "n/a", "prompt": [7, 8]}, "'row' is \"n/a\""),
