@@ -54,7 +54,8 @@ struct fp8_cast_args {
 
 /* The rest are the layer family's operations, with results in FP8 that were never bf16. */
 
-/* output = the stored `normalised` * weight. The norm's own `output` is scratch. */
+/* output = the stored `normalised` * weight, so that and `scales` are required. The norm's own
+ * `output` is scratch. */
 struct fp8_norm_forward_args {
     struct norm_forward_args norm;
     struct fp8_matrix output;

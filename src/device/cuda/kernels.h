@@ -66,11 +66,13 @@ enum status cuda_layer_norm_backward(struct stream *stream,
                                      const struct layer_norm_backward_args *args,
                                      struct error *error);
 
+/* sum_columns.cu */
+enum status cuda_sum_columns(struct stream *stream, const struct sum_columns_args *args,
+                             struct error *error);
+
 /* relu.cu */
 enum status cuda_relu_forward(struct stream *stream, const struct relu_args *args,
                               struct error *error);
-enum status cuda_sum_columns(struct stream *stream, const struct sum_columns_args *args,
-                             struct error *error);
 enum status cuda_relu_backward(struct stream *stream, const struct relu_args *args,
                                struct error *error);
 

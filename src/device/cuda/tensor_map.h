@@ -15,7 +15,7 @@ enum {
 };
 
 /* A matrix of 16-bit elements, whose rows start on multiples of 16 bytes, and the size of the tiles
- * in which it is copied. Both widths are whole panels. */
+ * in which it is copied. For a ragged map, both widths are whole panels. */
 struct tiled_matrix {
     void *elements;
     size_t stride;

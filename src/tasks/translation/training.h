@@ -1,6 +1,7 @@
 /* A run of `assay mt train`, from a data folder to the models in its save folder.
  *
- * Preparing writes nothing, so a run that is refused leaves both its folders as they were. */
+ * Preparing only creates and locks the save folder, so a run that is refused changes no file that
+ * was there. */
 #pragma once
 
 #include "result/run_folder.h"
