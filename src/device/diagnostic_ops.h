@@ -78,7 +78,7 @@ enum {
  * time, which comparing repeats cannot see, is sampled too. An element is a mismatch unless
  *     |output - exact| <= tolerance * (|exact| + sqrt(sum of the terms' squares)). */
 struct audit_args {
-    struct matmul_shape shape;
+    struct matmul_shape shape; /* both of whose inputs have the precision's own type */
     const void *left;
     const void *right;
     const void *output;

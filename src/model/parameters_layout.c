@@ -39,11 +39,6 @@ struct placement {
     struct room rooms[1 + PARAMETER_SLOTS]; /* of what is outside the blocks, then the slots */
 };
 
-static size_t round_up(size_t value, size_t multiple)
-{
-    return (value + multiple - 1) / multiple * multiple;
-}
-
 static size_t clamp(size_t value, size_t least, size_t most)
 {
     return least_of(most_of(value, least), most);

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "base/number.h"
 #include "model/split.h"
@@ -24,11 +25,6 @@ static const char *name_of(struct sweep *sweep, const struct point *point)
         text_format(&name, ",%s", point->variant->name);
     }
     return pool_take_text(&sweep->pool, &name);
-}
-
-static size_t divide_up(size_t whole, size_t parts)
-{
-    return (whole + parts - 1) / parts;
 }
 
 /* As a run would: the fewest passes that fit, all of one size. */

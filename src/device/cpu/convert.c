@@ -57,15 +57,6 @@ static unsigned encode(const struct format *format, double value)
     return (signbit(value) ? sign_bit(format) : 0) | (code < overflow ? code : overflow);
 }
 
-/* bf16 is the upper half of a float, and common enough to deserve the short cut. */
-static double decode_bf16(uint16_t bits)
-{
-    uint32_t widened = (uint32_t)bits << 16;
-    float value = 0;
-    memcpy(&value, &widened, sizeof value);
-    return value;
-}
-
 double element_load(const void *elements, enum element_type type, size_t index)
 {
     switch (type) {
@@ -76,7 +67,7 @@ double element_load(const void *elements, enum element_type type, size_t index)
     case ELEMENT_FP16:
         return decode(&fp16, ((const uint16_t *)elements)[index]);
     case ELEMENT_BF16:
-        return decode_bf16(((const uint16_t *)elements)[index]);
+        return bf16_at(elements, index);
     case ELEMENT_FP8_E4M3:
         return decode(&fp8_e4m3, ((const uint8_t *)elements)[index]);
     case ELEMENT_FP8_E5M2:

@@ -1,8 +1,6 @@
 /* Each operation makes its values twice: to find the scale, and to write the codes. */
 #include "device/cpu/fp8.h"
 
-#include <string.h>
-
 #include "device/cpu/convert.h"
 
 /* The values of an operation's matrix. */
@@ -12,14 +10,6 @@ struct source {
     float (*value_at)(const void *args, size_t row, size_t column);
     const void *args;
 };
-
-static float bf16_at(const void *elements, size_t index)
-{
-    uint32_t bits = (uint32_t)((const uint16_t *)elements)[index] << 16;
-    float value = 0;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
 
 /* Infinite if any value is not finite. */
 static float find_largest(const struct stream *stream, const struct source *source)

@@ -120,6 +120,17 @@ template <typename Value> __device__ Value block_sum(Value value)
     return block_reduce(value, Value{0}, [](Value left, Value right) { return left + right; });
 }
 
+constexpr float LOG2_E = 1.44269504088896341F;
+constexpr float LN_2 = 0.69314718055994531F;
+
+/* 2 to the power, within 2 ulp. Minus infinity gives 0. */
+__device__ inline float fast_exp2(float exponent)
+{
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
+    return power;
+}
+
 /* For results of type `Element`. With 16 bits, the hardware's approximations are far finer than
  * the rounding that follows; fp32 gets the accurate routines. */
 template <typename Element> __device__ float exponential(float power)
@@ -128,10 +139,7 @@ template <typename Element> __device__ float exponential(float power)
         return expf(power);
     } else {
         /* __expf spends three more instructions on results below 1e-38. */
-        constexpr float LOG2_E = 1.44269504F;
-        float result;
-        asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(power * LOG2_E));
-        return result;
+        return fast_exp2(power * LOG2_E);
     }
 }
 

@@ -1,22 +1,17 @@
-/* The instructions of the attention kernels, one function each; all need sm_80.
- * Shared memory is named by its 32-bit address, as the instructions take it.
- *
- * Operands are made of 8 x 8 matrices of 16-bit elements. Such a matrix is one register in each
- * lane of a warp: lane l has columns 2 (l % 4) and 2 (l % 4) + 1 of row l / 4. (PTX ISA, "Matrix
- * Fragments for mma.m16n8k16 with floating point type", and "ldmatrix".) */
+/* The instructions of the attention kernels, one function each; all need sm_80. Operands are made
+ * of the matrices of shared_memory.cuh. (PTX ISA, "Matrix Fragments for mma.m16n8k16 with floating
+ * point type".) */
 #pragma once
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <stdint.h>
 
+#include "device/cuda/arithmetic.cuh"
+#include "device/cuda/shared_memory.cuh"
+
 namespace attention
 {
-
-__device__ inline uint32_t shared_address(const void *pointer)
-{
-    return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
-}
 
 /* Starts to copy 16 bytes to shared memory. Unless `is_inside`, reads nothing and writes zeros. */
 __device__ inline void start_chunk_copy(uint32_t target, const void *source, bool is_inside)
@@ -65,35 +60,6 @@ __device__ inline void close_copy_group()
 template <int PENDING> __device__ void wait_for_copy_groups()
 {
     asm volatile("cp.async.wait_group %0;" : : "n"(PENDING) : "memory");
-}
-
-/* Loads four matrices. Lane l gives the address of row l % 8 of matrix l / 8. */
-__device__ inline void load_matrices(uint32_t (&matrices)[4], uint32_t address)
-{
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(matrices[0]), "=r"(matrices[1]), "=r"(matrices[2]), "=r"(matrices[3])
-                 : "r"(address)
-                 : "memory");
-}
-
-/* The same, and each of the four is transposed. */
-__device__ inline void load_transposed_matrices(uint32_t (&matrices)[4], uint32_t address)
-{
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(matrices[0]), "=r"(matrices[1]), "=r"(matrices[2]), "=r"(matrices[3])
-                 : "r"(address)
-                 : "memory");
-}
-
-constexpr float LOG2_E = 1.44269504088896341F;
-constexpr float LN_2 = 0.69314718055994531F;
-
-/* 2 to the power, within 2 ulp. Minus infinity gives 0. */
-__device__ inline float fast_exp2(float exponent)
-{
-    float power;
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
-    return power;
 }
 
 /* The one instruction that names the element type. */

@@ -126,12 +126,7 @@ template <int ROWS, int COLUMNS> struct alignas(1024) swizzled_tile {
     {
 #pragma unroll
         for (int column = 0; column < WIDTH; column += DEPTH) {
-            const uint32_t *pairs = rows.pairs + column / 4;
-            asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
-                         :
-                         : "r"(lane_address(first_row, first_panel, column)), "r"(pairs[0]),
-                           "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
-                         : "memory");
+            store_matrices(rows.pairs + column / 4, lane_address(first_row, first_panel, column));
         }
     }
 
@@ -140,11 +135,7 @@ template <int ROWS, int COLUMNS> struct alignas(1024) swizzled_tile {
         packed_rows<COLUMNS> rows;
 #pragma unroll
         for (int column = 0; column < COLUMNS; column += DEPTH) {
-            uint32_t *pairs = rows.pairs + column / 4;
-            asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                         : "=r"(pairs[0]), "=r"(pairs[1]), "=r"(pairs[2]), "=r"(pairs[3])
-                         : "r"(lane_address(first_row, 0, column))
-                         : "memory");
+            load_matrices(rows.pairs + column / 4, lane_address(first_row, 0, column));
         }
         return rows;
     }
@@ -230,6 +221,16 @@ __device__ void multiply_slice(sum_rows<64> &sum, shared_operand<LEFT_ROWS, IS_L
 #undef HOPPER_FIRST_32
 #undef HOPPER_SECOND_32
 
+__device__ inline void begin_products()
+{
+    asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
+}
+
+__device__ inline void commit_products()
+{
+    asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
+}
+
 enum class onto {
     NOTHING,
     SUM,
@@ -242,12 +243,12 @@ __device__ void start_product(sum_rows<COLUMNS> &sum, onto base, const Left &lef
     if (base == onto::SUM) {
         sum.pin();
     }
-    asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
+    begin_products();
 #pragma unroll
     for (int depth = 0; depth < WHOLE_DEPTH; depth += DEPTH) {
         multiply_slice(sum, left, right, depth, depth > 0 || base == onto::SUM);
     }
-    asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
+    commit_products();
 }
 
 /* The assembler moves a wait for products ahead of any arithmetic. This keeps it behind what leads

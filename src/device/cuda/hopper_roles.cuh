@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "device/cuda/arithmetic.cuh"
+#include "device/cuda/shared_memory.cuh"
 
 namespace hopper
 {
@@ -22,11 +23,6 @@ constexpr bool IS_TARGET = false;
 constexpr int GROUP_WARPS = 4;
 constexpr int GROUP_THREADS = 128;
 constexpr size_t MOST_SHARED_BYTES = 227 << 10;
-
-__device__ inline uint32_t shared_address(const void *pointer)
-{
-    return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
-}
 
 /* The block's dynamic shared memory as a struct, aligned for swizzled tiles. */
 template <typename Storage> __device__ Storage &shared_storage()

@@ -39,7 +39,8 @@ static enum status nccl_version(size_t *version, struct error *error)
     int code = 0;
     TRY(nccl_load(&nccl, error));
     TRY(nccl_check(&nccl, nccl.get_version(&code), "state its version", error));
-    *version = (size_t)code;
+    /* Before 2.9 it wrote 2.8.4 as 2804. */
+    *version = (size_t)(code < 10000 ? code / 1000 * 10000 + code % 1000 : code);
     return STATUS_OK;
 }
 

@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(THREADS) paged_fp32_kernel(paged_attention_arg
         auto keys = load<PACK>(static_cast<const float *>(args.cache.keys) + index + offset);
         auto values = load<PACK>(static_cast<const float *>(args.cache.values) + index + offset);
         float score = lanes_sum<LANES>(dot(query, widen(keys))) *
-                      (attention::SCORE_SCALE<HEAD_SIZE> * attention::LOG2_E);
+                      (attention::SCORE_SCALE<HEAD_SIZE> * LOG2_E);
         result = join_all({result, {key < key_count ? score : -INFINITY, 1, widen(values)}});
     }
     memcpy(of_thread[threadIdx.x], &result, sizeof result);

@@ -139,7 +139,7 @@ template <right_layout Layout> struct stage {
 
     __device__ void start_products(tile_sums &sums, bool adds) const
     {
-        begin_products();
+        hopper::begin_products();
 #pragma unroll
         for (unsigned depth = 0; depth < STEP_DEPTH; depth += hopper::DEPTH) {
 #pragma unroll
@@ -148,7 +148,7 @@ template <right_layout Layout> struct stage {
                                         depth, adds || depth > 0);
             }
         }
-        commit_products();
+        hopper::commit_products();
     }
 };
 

@@ -32,22 +32,33 @@ __device__ inline piece_values values_of(const tile_sums &sums, unsigned slab, u
 }
 
 /* The row that this lane names, in the piece's left or right half. */
-__device__ inline uint4 *named_row(slot &slot, unsigned half)
+__device__ inline uint32_t named_row(slot &slot, unsigned half)
 {
     unsigned lane = threadIdx.x % WARP_THREADS;
     unsigned row = lane % PIECE_ROWS;
-    return &slot.packs[row][(2 * half + lane / PIECE_ROWS) ^ row / 2 % 4];
+    return shared_address(&slot.packs[row][(2 * half + lane / PIECE_ROWS) ^ row / 2 % 4]);
 }
 
 __device__ inline void put_piece(slot &slot, const piece &piece)
 {
-    store_matrices(named_row(slot, 0), piece.bits.halves[0]);
-    store_matrices(named_row(slot, 1), piece.bits.halves[1]);
+#pragma unroll
+    for (unsigned half = 0; half < 2; half++) {
+        uint4 words = piece.bits.halves[half];
+        const uint32_t matrices[] = {words.x, words.y, words.z, words.w};
+        store_matrices(matrices, named_row(slot, half));
+    }
 }
 
 __device__ inline piece get_piece(slot &slot)
 {
-    return {{{load_matrices(named_row(slot, 0)), load_matrices(named_row(slot, 1))}}};
+    piece piece;
+#pragma unroll
+    for (unsigned half = 0; half < 2; half++) {
+        uint32_t matrices[4];
+        load_matrices(matrices, named_row(slot, half));
+        piece.bits.halves[half] = {matrices[0], matrices[1], matrices[2], matrices[3]};
+    }
+    return piece;
 }
 
 } // namespace product

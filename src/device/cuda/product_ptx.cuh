@@ -8,7 +8,6 @@ namespace product
 {
 
 using hopper::barrier;
-using hopper::shared_address;
 
 /* Of an element of a matrix, as it is stored. */
 struct corner {
@@ -94,48 +93,14 @@ __device__ inline void hand_over_to_copies()
     __syncwarp();
 }
 
-/* Four matrices of 8 x 8, of which each lane names one row. */
-__device__ inline void store_matrices(uint4 *row, uint4 words)
-{
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
-                 :
-                 : "r"(shared_address(row)), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w)
-                 : "memory");
-}
-
-__device__ inline uint4 load_matrices(const uint4 *row)
-{
-    uint4 words;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-                 : "r"(shared_address(row))
-                 : "memory");
-    return words;
-}
-
-__device__ inline void begin_products()
-{
-    asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
-}
-
-__device__ inline void commit_products()
-{
-    asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
-}
-
-/* The operand's descriptor, for a depth within one panel. In a cluster, an address has the block's
- * rank in its high bits, and the descriptor has no room for that. */
+/* In a cluster, an address has the block's rank in its high bits, and a descriptor has no room for
+ * that. */
 template <int Rows, bool IsDown>
 __device__ uint64_t descriptor_of(hopper::shared_operand<Rows, IsDown> operand, int depth)
 {
     constexpr uint32_t WITHIN_BLOCK = 0x3fff;
-    constexpr uint32_t ROW_UNITS = 8; /* of 16 bytes */
-    constexpr uint64_t SWIZZLE_128 = uint64_t{1} << 62;
-    constexpr uint64_t EIGHT_ROWS = uint64_t{8 * ROW_UNITS} << 32;
-    constexpr uint32_t NEXT_PANEL = Rows * ROW_UNITS << 16;
-    uint32_t offset = IsDown ? depth * ROW_UNITS : depth / PACK_OF<__nv_bfloat16>;
-    return SWIZZLE_128 | EIGHT_ROWS |
-           ((operand.start_units & WITHIN_BLOCK) + (NEXT_PANEL + offset));
+    operand.start_units &= WITHIN_BLOCK;
+    return operand.descriptor(depth);
 }
 
 #define TWO_CELLS(first) "+f"(sum.cells[first]), "+f"(sum.cells[first + 1])

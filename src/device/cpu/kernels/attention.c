@@ -101,7 +101,7 @@ static struct block tokens_of(const struct task *task, struct tokens tokens, str
 {
     struct block whole = {heads.elements, task->args->shape.type, .stride = heads.stride};
     return block_part(whole, tokens.start + first, head * task->head_size,
-                      smaller(count, tokens.length - first), task->head_size);
+                      least_of(count, tokens.length - first), task->head_size);
 }
 
 static struct block queries_of(const struct task *task, struct heads heads, size_t first,
@@ -242,10 +242,10 @@ static void advance_softmax(const struct task *task, struct query_panel *panel, 
 static void drop_scores(const struct task *task, float *scores, size_t key_count, size_t first_key,
                         size_t first_query)
 {
-    for (size_t query = 0; query < smaller(PANEL, task->queries.length - first_query); query++) {
+    for (size_t query = 0; query < least_of(PANEL, task->queries.length - first_query); query++) {
         for (size_t key = 0; key < key_count; key += LANES) {
             vector factors = dropout_factors(task, first_query + query, first_key + key);
-            for (size_t lane = 0; lane < smaller(LANES, key_count - key); lane++) {
+            for (size_t lane = 0; lane < least_of(LANES, key_count - key); lane++) {
                 scores[(key + lane) * PANEL + query] *= factors[lane];
             }
         }
@@ -278,7 +278,7 @@ static void finish_queries(const struct task *task, size_t first, struct query_p
 static void forward_span(const struct task *task, size_t first, struct forward_space *space)
 {
     const struct attention_forward_args *args = task->args;
-    size_t end = smaller(first + SPAN, task->queries.length);
+    size_t end = least_of(first + SPAN, task->queries.length);
     for (size_t query = first; query < end; query += PANEL) {
         start_queries(task, query, &space->panels[(query - first) / PANEL]);
     }
@@ -287,7 +287,8 @@ static void forward_span(const struct task *task, size_t first, struct forward_s
         block_widen(keys_of(task, args->values, key, CHUNK), space->values, task->row_stride);
         for (size_t query = first_to_see(task, key, first); query < end; query += PANEL) {
             struct query_panel *panel = &space->panels[(query - first) / PANEL];
-            size_t key_count = smaller(CHUNK, end_of_keys(task, smaller(query + PANEL, end)) - key);
+            size_t key_count =
+                least_of(CHUNK, end_of_keys(task, least_of(query + PANEL, end)) - key);
             score(task, space->keys, key_count, panel->queries, space->scores);
             if (!args->sees_ahead) {
                 hide_later_keys(space->scores, key_count, key, query);
@@ -429,7 +430,7 @@ static void meet_panel(const struct task *task, const struct meeting *meeting, s
         const float *keys = space->keys + (key - meeting->first_key) * stride;
         tile_multiply(&(struct tile_product){.rows = count,
                                              .columns = task->head_size,
-                                             .depth = smaller(PANEL, task->keys.length - key),
+                                             .depth = least_of(PANEL, task->keys.length - key),
                                              .left = space->score_gradients,
                                              .left_row_stride = PANEL,
                                              .left_depth_stride = 1,
@@ -450,8 +451,8 @@ static void meet_head(const struct task *task, const struct meeting *meeting)
                     task->row_stride);
         block_widen(queries_of(task, meeting->args->output_gradient, query, CHUNK),
                     meeting->space->output_gradients, task->row_stride);
-        size_t chunk_end = smaller(query + CHUNK, meeting->end_query);
-        size_t end_key = smaller(first_key + SPAN, end_of_keys(task, chunk_end));
+        size_t chunk_end = least_of(query + CHUNK, meeting->end_query);
+        size_t end_key = least_of(first_key + SPAN, end_of_keys(task, chunk_end));
         for (size_t key = first_key; key < end_key; key += PANEL) {
             meet_panel(task, meeting, key, query, chunk_end);
         }
@@ -462,7 +463,7 @@ static void start_keys(const struct task *task, const struct meeting *meeting)
 {
     const struct attention_forward_args *args = task->args;
     size_t first = meeting->first_key;
-    for (size_t key = first; key < smaller(first + SPAN, task->keys.length); key += PANEL) {
+    for (size_t key = first; key < least_of(first + SPAN, task->keys.length); key += PANEL) {
         struct key_panel *panel = &meeting->space->panels[(key - first) / PANEL];
         block_to_panel(keys_of(task, args->keys, key, PANEL), panel->keys);
         block_to_panel(keys_of(task, args->values, key, PANEL), panel->values);
@@ -480,7 +481,7 @@ static void finish_keys(const struct task *task, const struct meeting *meeting)
 {
     const struct attention_backward_args *args = meeting->args;
     size_t first = meeting->first_key;
-    for (size_t key = first; key < smaller(first + SPAN, task->keys.length); key += PANEL) {
+    for (size_t key = first; key < least_of(first + SPAN, task->keys.length); key += PANEL) {
         const struct key_panel *panel = &meeting->space->panels[(key - first) / PANEL];
         block_from_panel(keys_of(task, args->key_gradient, key, PANEL), panel->key_gradients);
         block_from_panel(keys_of(task, args->value_gradient, key, PANEL), panel->value_gradients);
@@ -554,7 +555,7 @@ static size_t longest_whole(const struct attention_forward_args *args, int threa
     size_t token_bytes =
         group_size(&args->shape) * task_create(args, 0, 0).row_stride * sizeof(float);
     size_t fitting = (CPU_SCRATCH_BYTES - sizeof(struct backward_space)) / token_bytes;
-    return smaller(fair, fitting - fitting % TILE_ROWS);
+    return least_of(fair, fitting - fitting % TILE_ROWS);
 }
 
 /* This and the next share their tasks among the threads that call them. */
@@ -588,7 +589,7 @@ static void backward_split(struct meeting meeting, size_t sequence)
         struct meeting queries = meeting;
         queries.head_count = 1;
         queries.first_query = (span_count - 1 - index / shape->query_heads) * SPAN;
-        queries.end_query = smaller(queries.first_query + SPAN, length);
+        queries.end_query = least_of(queries.first_query + SPAN, length);
         meet_all_keys(task_create(args, sequence, index % shape->query_heads), queries);
     }
 }

@@ -52,7 +52,7 @@ static enum status dropout(struct stream *stream, const struct dropout_args *arg
     struct mask mask = mask_of(&args->dropout);
 #pragma omp parallel for num_threads(threads_for(stream, args->count))
     for (size_t start = 0; start < args->count; start += BLOCK_ELEMENTS) {
-        size_t width = smaller(BLOCK_ELEMENTS, args->count - start);
+        size_t width = least_of(BLOCK_ELEMENTS, args->count - start);
         struct row source = row_at(args->source, args->type, start, width);
         struct row target = row_at(args->target, args->type, start, width);
         for (size_t column = 0; column < width; column += LANES) {
@@ -85,7 +85,7 @@ static double mean_of(struct row values)
 {
     double total = 0;
     for (size_t start = 0; start < values.width; start += SHORT_RUN) {
-        size_t end = smaller(start + SHORT_RUN, values.width);
+        size_t end = least_of(start + SHORT_RUN, values.width);
         vector sum = vector_of(0);
         for (size_t column = start; column < end; column += LANES) {
             sum += row_load(values, column);
@@ -160,7 +160,7 @@ static enum status clip(struct stream *stream, const struct clip_args *args, str
     float factor = adamw_clip_factor(args->step);
 #pragma omp parallel for num_threads(threads_for(stream, args->count))
     for (size_t start = 0; start < args->count; start += BLOCK_ELEMENTS) {
-        size_t width = smaller(BLOCK_ELEMENTS, args->count - start);
+        size_t width = least_of(BLOCK_ELEMENTS, args->count - start);
         struct row gradient = row_of_floats(args->gradient + start, width);
         struct row clipped = row_of_floats(args->clipped + start, width);
         for (size_t column = 0; column < width; column += LANES) {

@@ -100,7 +100,7 @@ static struct block gather(const struct band *band, const void *part, size_t fir
     for (size_t done = 0; done < count;) {
         size_t place = (first_key + done) % cache->block_size;
         size_t slot = (size_t)blocks[(first_key + done) / cache->block_size] * cache->block_size;
-        size_t end = smaller(count, done + cache->block_size - place);
+        size_t end = least_of(count, done + cache->block_size - place);
         for (; done < end; done++, place++) {
             row_copy(widened(band, target, done),
                      cached_head(cache, part, slot + place, band->key_head));
@@ -183,7 +183,7 @@ static void attend_band(const struct band *band, struct workspace *space)
     }
     size_t key_count = keys_seen_by(band, band->row_count - 1);
     for (size_t key = 0; key < key_count; key += PANEL) {
-        meet_keys(band, key, smaller(PANEL, key_count - key), space);
+        meet_keys(band, key, least_of(PANEL, key_count - key), space);
     }
     for (size_t row = 0; row < band->row_count; row++) {
         struct row output = band_head(band, band->args->output, row);
@@ -218,7 +218,7 @@ static enum status attend(struct stream *stream, const struct paged_attention_ar
                                 .key_head = task % shape->key_heads,
                                 .group_size = group_size,
                                 .first_row = first_row,
-                                .row_count = smaller(BAND_ROWS, row_count - first_row),
+                                .row_count = least_of(BAND_ROWS, row_count - first_row),
                                 .stride = round_up(shape->head_size, LANES)};
             attend_band(&band, cpu_scratch(stream, omp_get_thread_num()));
         }

@@ -311,7 +311,7 @@ ALWAYS_INLINE struct logit_sums sum_logits(struct row logits, float largest,
 {
     struct logit_sums sums = {0, 0};
     for (size_t start = 0; start < logits.width; start += SHORT_RUN) {
-        size_t end = smaller(start + SHORT_RUN, logits.width);
+        size_t end = least_of(start + SHORT_RUN, logits.width);
         vector exponentials = vector_of(0);
         vector gaps = vector_of(0);
         for (size_t column = start; column < end; column += LANES) {

@@ -10,7 +10,7 @@ static double sum_slab(const float *elements, size_t start, size_t end)
 {
     double total = 0;
     for (; start < end; start += SHORT_RUN) {
-        struct row run = row_of_floats(elements + start, smaller(SHORT_RUN, end - start));
+        struct row run = row_of_floats(elements + start, least_of(SHORT_RUN, end - start));
         total += row_dot(run, run);
     }
     return total;
@@ -26,7 +26,7 @@ static enum status sum_squares(struct stream *stream, const struct sum_squares_a
 #pragma omp parallel for num_threads(threads_for(stream, args->count))
     for (size_t slab = 0; slab < slab_count; slab++) {
         size_t start = slab * slab_length;
-        partial[slab] = sum_slab(args->elements, start, smaller(start + slab_length, args->count));
+        partial[slab] = sum_slab(args->elements, start, least_of(start + slab_length, args->count));
     }
     double total = 0;
     for (size_t slab = 0; slab < slab_count; slab++) {
@@ -50,7 +50,7 @@ struct factors {
 
 static void update_block(const struct adamw_args *args, struct factors factors, size_t start)
 {
-    size_t width = smaller(BLOCK_ELEMENTS, args->count - start);
+    size_t width = least_of(BLOCK_ELEMENTS, args->count - start);
     struct row masters = row_of_floats(args->master + start, width);
     struct row gradients = row_of_floats(args->gradient + start, width);
     struct row firsts = row_of_floats(args->first_moment + start, width);

@@ -38,14 +38,14 @@ struct part {
 
 static struct lines some_lines(struct lines lines, size_t first, size_t count)
 {
-    lines.count = smaller(count, lines.count - first);
+    lines.count = least_of(count, lines.count - first);
     lines.elements += lines.lie_across ? first : first * lines.stride;
     return lines;
 }
 
 static struct lines some_steps(struct lines lines, size_t first, size_t count)
 {
-    lines.depth = smaller(count, lines.depth - first);
+    lines.depth = least_of(count, lines.depth - first);
     lines.elements += lines.lie_across ? first * lines.stride : first;
     return lines;
 }
@@ -95,7 +95,7 @@ static void multiply_strip(const struct part *block, size_t row, const float *co
     struct lines rows = block->rows;
     size_t floats_per_row = copy != NULL ? rows.depth : rows.stride;
     struct strip_product tile = {
-        .rows = smaller(STRIP_ROWS, rows.count - row),
+        .rows = least_of(STRIP_ROWS, rows.count - row),
         .depth = rows.depth,
         .left = copy != NULL ? copy : rows.elements + row * rows.stride,
         .left_stride = copy != NULL ? 0 : rows.stride,
@@ -103,7 +103,7 @@ static void multiply_strip(const struct part *block, size_t row, const float *co
         .accumulate = block->accumulate,
     };
     for (size_t column = 0; column < block->columns.count; column += STRIP_COLUMNS) {
-        tile.columns = smaller(STRIP_COLUMNS, block->columns.count - column);
+        tile.columns = least_of(STRIP_COLUMNS, block->columns.count - column);
         tile.panel = panels + column * rows.depth;
         tile.ahead = (STRIP_ROWS + column / STRIP_COLUMNS % STRIP_ROWS) * floats_per_row;
         tile.output = block->output + row * block->output_stride + column;
@@ -131,7 +131,7 @@ static void multiply_patch(struct part patch, struct workspace *space)
 static size_t turn_length(size_t task_count)
 {
     size_t share = divide_up(task_count, (size_t)omp_get_num_threads());
-    return smaller(share, round_up(divide_up(share, TURNS_PER_THREAD), SHORTEST_TURN));
+    return least_of(share, round_up(divide_up(share, TURNS_PER_THREAD), SHORTEST_TURN));
 }
 
 /* This and the next share their work among the threads that call them. */

@@ -3,6 +3,7 @@
  * there. */
 #pragma once
 
+#include "base/counts.h"
 #include "device/cpu/cpu.h"
 #include "device/cpu/kernels/vector.h"
 
@@ -11,21 +12,6 @@ struct row {
     enum element_type type;
     size_t width;
 };
-
-ALWAYS_INLINE size_t smaller(size_t first, size_t second)
-{
-    return first < second ? first : second;
-}
-
-ALWAYS_INLINE size_t divide_up(size_t count, size_t unit)
-{
-    return (count + unit - 1) / unit;
-}
-
-ALWAYS_INLINE size_t round_up(size_t count, size_t unit)
-{
-    return divide_up(count, unit) * unit;
-}
 
 /* Waking the other threads takes longer than a small operation does. */
 ALWAYS_INLINE int threads_for(const struct stream *stream, size_t element_count)

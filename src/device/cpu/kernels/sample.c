@@ -29,7 +29,7 @@ static double measure_from(const struct field *field, float least, enum measure 
 {
     double total = 0;
     for (size_t start = 0; start < field->logits.width; start += SHORT_RUN) {
-        size_t end = smaller(start + SHORT_RUN, field->logits.width);
+        size_t end = least_of(start + SHORT_RUN, field->logits.width);
         vector sum = vector_of(0);
         for (size_t column = start; column < end; column += LANES) {
             vector logits = row_load_or(field->logits, column, NAN);

@@ -18,7 +18,7 @@ struct slabs slabs_plan(const struct stream *stream, size_t row_count, size_t wi
 struct slab slabs_start(const struct slabs *slabs, size_t index)
 {
     struct slab slab = {.first_row = index * slabs->height,
-                        .end_row = smaller((index + 1) * slabs->height, slabs->row_count),
+                        .end_row = least_of((index + 1) * slabs->height, slabs->row_count),
                         .sums = row_of_floats(slabs->sums + index * slabs->width, slabs->width)};
     row_clear(slab.sums);
     return slab;
@@ -47,7 +47,7 @@ static void sum_slab(const struct column_sums *sums, size_t first_column, struct
 void add_column_sums(const struct stream *stream, const struct column_sums *sums)
 {
     for (size_t column = 0; column < sums->width; column += WIDEST_PASS) {
-        size_t width = smaller(WIDEST_PASS, sums->width - column);
+        size_t width = least_of(WIDEST_PASS, sums->width - column);
         struct slabs slabs = slabs_plan(stream, sums->row_count, width);
 #pragma omp parallel for num_threads(threads_for(stream, sums->row_count *width))
         for (size_t index = 0; index < slabs.count; index++) {

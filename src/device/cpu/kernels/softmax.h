@@ -31,7 +31,7 @@ ALWAYS_INLINE double sum_exponentials(struct row logits, float largest, bool ski
 {
     double total = 0;
     for (size_t start = 0; start < logits.width; start += SHORT_RUN) {
-        size_t end = smaller(start + SHORT_RUN, logits.width);
+        size_t end = least_of(start + SHORT_RUN, logits.width);
         vector sum = vector_of(0);
         for (size_t column = start; column < end; column += LANES) {
             vector value = row_load_or(logits, column, -INFINITY);
@@ -76,7 +76,7 @@ ALWAYS_INLINE void rank_logits(struct row logits, struct ranking ranking)
         if (is_full && !vector_any(values > ranking.logits[ranking.count - 1])) {
             continue;
         }
-        for (size_t lane = 0; lane < smaller(LANES, logits.width - column); lane++) {
+        for (size_t lane = 0; lane < least_of(LANES, logits.width - column); lane++) {
             ranking_offer(&ranking, values[lane], column + lane);
         }
     }

@@ -25,7 +25,7 @@ static void copy_slowly(struct lines lines, size_t first_line, size_t first_step
 ALWAYS_INLINE void copy_across(struct lines lines, size_t width, float *groups)
 {
     for (size_t first = 0; first < lines.depth; first += STEPS_COPIED_AT_ONCE) {
-        size_t end = smaller(first + STEPS_COPIED_AT_ONCE, lines.depth);
+        size_t end = least_of(first + STEPS_COPIED_AT_ONCE, lines.depth);
         for (size_t line = 0; line + width <= lines.count; line += width) {
             for (size_t step = first; step < end; step++) {
                 prefetch_float(lines.elements, (step + STEPS_COPIED_AT_ONCE) * lines.stride + line);

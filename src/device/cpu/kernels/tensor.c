@@ -11,7 +11,7 @@ static enum status clear(struct stream *stream, const struct clear_args *args, s
     (void)error;
 #pragma omp parallel for num_threads(threads_for(stream, args->size_bytes / sizeof(float)))
     for (size_t start = 0; start < args->size_bytes; start += BLOCK_BYTES) {
-        memset((char *)args->target + start, 0, smaller(BLOCK_BYTES, args->size_bytes - start));
+        memset((char *)args->target + start, 0, least_of(BLOCK_BYTES, args->size_bytes - start));
     }
     return STATUS_OK;
 }
@@ -29,7 +29,7 @@ static enum status convert(struct stream *stream, const struct convert_args *arg
     (void)error;
 #pragma omp parallel for num_threads(threads_for(stream, args->count))
     for (size_t start = 0; start < args->count; start += BLOCK_ELEMENTS) {
-        size_t width = smaller(BLOCK_ELEMENTS, args->count - start);
+        size_t width = least_of(BLOCK_ELEMENTS, args->count - start);
         convert_block(row_at(args->target, args->target_type, start, width),
                       row_at(args->source, args->source_type, start, width), args->scale);
     }
@@ -42,7 +42,7 @@ static enum status initialise(struct stream *stream, const struct initialise_arg
     (void)error;
 #pragma omp parallel for num_threads(threads_for(stream, args->count))
     for (size_t start = 0; start < args->count; start += BLOCK_ELEMENTS) {
-        size_t width = smaller(BLOCK_ELEMENTS, args->count - start);
+        size_t width = least_of(BLOCK_ELEMENTS, args->count - start);
         float values[BLOCK_ELEMENTS];
         for (size_t index = 0; index < width; index++) {
             uint64_t position = args->base_index + start + index;

@@ -105,7 +105,7 @@ void block_to_panel(struct block block, float *panel)
     float strip[PANEL * STRIP];
     memset(strip + block.height * STRIP, 0, (PANEL - block.height) * STRIP * sizeof *strip);
     for (size_t column = 0; column < block.width; column += STRIP) {
-        size_t width = smaller(STRIP, block.width - column);
+        size_t width = least_of(STRIP, block.width - column);
         block_widen(block_part(block, 0, column, block.height, width), strip, STRIP);
         transpose(strip, STRIP, PANEL, width, panel + column * PANEL, PANEL);
     }
@@ -115,7 +115,7 @@ void block_from_panel(struct block block, const float *panel)
 {
     float strip[PANEL * STRIP];
     for (size_t column = 0; column < block.width; column += STRIP) {
-        size_t width = smaller(STRIP, block.width - column);
+        size_t width = least_of(STRIP, block.width - column);
         transpose(panel + column * PANEL, PANEL, width, block.height, strip, STRIP);
         for (size_t row = 0; row < block.height; row++) {
             row_copy(row_part(block_row(block, row), column, width),

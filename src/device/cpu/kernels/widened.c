@@ -42,7 +42,7 @@ static void widen_right(const struct job *job, struct extent slice, struct works
 {
     for (size_t start = 0; start < slice.columns; start += PANEL) {
         size_t column = slice.column + start;
-        size_t width = smaller(PANEL, slice.columns - start);
+        size_t width = least_of(PANEL, slice.columns - start);
         float *panel = space->right[start / PANEL];
         if (job->shape->right_transposed) {
             block_to_panel(block_part(job->right, column, slice.step, width, slice.depth), panel);
@@ -59,7 +59,7 @@ static void multiply_band(const struct job *job, struct extent slice, size_t ban
     bool is_transposed = job->shape->left_transposed;
     size_t row = slice.row + band_start;
     struct tile_product product = {
-        .rows = smaller(BAND_ROWS, slice.rows - band_start),
+        .rows = least_of(BAND_ROWS, slice.rows - band_start),
         .depth = slice.depth,
         .left = space->left,
         .left_row_stride = is_transposed ? 1 : SLICE_DEPTH,
@@ -76,7 +76,7 @@ static void multiply_band(const struct job *job, struct extent slice, size_t ban
                     SLICE_DEPTH);
     }
     for (size_t start = 0; start < slice.columns; start += PANEL) {
-        product.columns = smaller(PANEL, slice.columns - start);
+        product.columns = least_of(PANEL, slice.columns - start);
         product.right = space->right[start / PANEL];
         product.output = space->sums[start / PANEL] + band_start * PANEL;
         tile_multiply(&product);
@@ -88,7 +88,7 @@ static void store_patch(const struct job *job, struct extent patch, const struct
     for (size_t row = 0; row < patch.rows; row++) {
         struct row line = block_row(job->output, patch.row + row);
         for (size_t start = 0; start < patch.columns; start += PANEL) {
-            size_t width = smaller(PANEL, patch.columns - start);
+            size_t width = least_of(PANEL, patch.columns - start);
             struct row target = row_part(line, patch.column + start, width);
             struct row sums = row_of_floats(space->sums[start / PANEL] + row * PANEL, width);
             if (job->shape->accumulate) {
@@ -104,7 +104,7 @@ static void multiply_patch(const struct job *job, struct extent patch, struct wo
 {
     struct extent slice = patch;
     for (slice.step = 0; slice.step < patch.depth; slice.step += SLICE_DEPTH) {
-        slice.depth = smaller(SLICE_DEPTH, patch.depth - slice.step);
+        slice.depth = least_of(SLICE_DEPTH, patch.depth - slice.step);
         widen_right(job, slice, space);
         for (size_t band_start = 0; band_start < patch.rows; band_start += BAND_ROWS) {
             multiply_band(job, slice, band_start, space);
@@ -134,8 +134,8 @@ void VARIANT(cpu_multiply_widened)(struct stream *stream, const struct matmul_sh
         for (size_t column = 0; column < shape->columns; column += size.columns) {
             struct extent patch = {.row = row,
                                    .column = column,
-                                   .rows = smaller(size.rows, shape->rows - row),
-                                   .columns = smaller(size.columns, shape->columns - column),
+                                   .rows = least_of(size.rows, shape->rows - row),
+                                   .columns = least_of(size.columns, shape->columns - column),
                                    .depth = shape->depth};
             multiply_patch(&job, patch, cpu_scratch(stream, omp_get_thread_num()));
         }
