@@ -47,6 +47,14 @@ struct matmul_shape {
 
 struct matmul_plan;
 
+/* An input of which half or more is likely to be zero, as after ReLU. A back end may pass over
+ * those terms, and an infinity or NaN that meets only them is then not passed on. */
+enum matmul_zeros {
+    ZEROS_IN_NEITHER,
+    ZEROS_IN_LEFT,
+    ZEROS_IN_RIGHT,
+};
+
 struct matmul_args {
     struct matmul_plan *plan;
     int variant; /* 0 is the library's first choice, which depends on no timing */
@@ -56,6 +64,8 @@ struct matmul_args {
 
     /* Nothing has written `right` since before the stream's last copy, so it may be read early. */
     bool right_is_settled;
+
+    enum matmul_zeros zeros;
 
     const void *bias; /* for an epilogue: [columns], in the output's type */
 

@@ -6,18 +6,20 @@ struct rows {
     size_t width;
     size_t stride;
     bool is_fp32; /* whatever the model's type; only for a product's output */
+    bool has_zeros;
 };
 
 static struct rows whole(const void *elements, size_t width)
 {
-    return (struct rows){(void *)elements, width, width, false};
+    return (struct rows){.elements = (void *)elements, .width = width, .stride = width};
 }
 
 static struct rows columns_of(const struct linear *linear, const struct linear_pass *pass,
                               const struct linear_part *part, const void *output)
 {
-    return (struct rows){compute_element(pass->compute, output, part->first_column),
-                         part->weight->rows, linear->output_width, false};
+    return (struct rows){.elements = compute_element(pass->compute, output, part->first_column),
+                         .width = part->weight->rows,
+                         .stride = linear->output_width};
 }
 
 enum direction {
@@ -36,8 +38,11 @@ static enum status project(const struct linear_pass *pass, struct rows source,
     shape.accumulate = accumulates;
     shape.left_stride = source.stride;
     shape.output_stride = target.stride;
-    return compute_multiply(pass->compute, shape, source.elements, weight->working, target.elements,
-                            error);
+    struct matmul_args args = {.left = source.elements,
+                               .right = weight->working,
+                               .output = target.elements,
+                               .zeros = source.has_zeros ? ZEROS_IN_LEFT : ZEROS_IN_NEITHER};
+    return compute_run_product(pass->compute, shape, args, error);
 }
 
 /* The product itself adds to the fp32 gradient, so that is never rounded to the model's type. */
@@ -135,6 +140,7 @@ static enum status project_with_bias(const struct linear *linear, const struct l
     struct matmul_args args = {.left = input,
                                .right = linear->parts[0].weight->working,
                                .output = output,
+                               .zeros = linear->follows_relu ? ZEROS_IN_LEFT : ZEROS_IN_NEITHER,
                                .bias = linear_fused_bias(linear, pass->compute)};
     if (linear->fp8.is_used) {
         TRY(linear_fp8_forward(linear, pass, input, output, error));
@@ -190,8 +196,9 @@ static enum status project_back(const struct linear *linear, const struct linear
     if (linear->fp8.is_used) {
         TRY(linear_fp8_input_gradient(linear, pass, output_gradient, target.elements, error));
     } else {
-        TRY(project(pass, whole(output_gradient, linear->output_width), linear->parts[0].weight,
-                    BACKWARD, target, accumulates, error));
+        struct rows source = whole(output_gradient, linear->output_width);
+        source.has_zeros = linear->precedes_relu;
+        TRY(project(pass, source, linear->parts[0].weight, BACKWARD, target, accumulates, error));
     }
     for (size_t index = 0; index < linear->part_count; index++) {
         const struct linear_part *part = &linear->parts[index];

@@ -66,6 +66,10 @@ struct linear {
     enum linear_sharing sharing;
     size_t rank_count; /* that share it */
     struct linear_fp8 fp8;
+
+    /* The owner may set these. The input, or the output's gradient, is then largely zeros. */
+    bool follows_relu;
+    bool precedes_relu;
 };
 
 /* What the layers of one pass share. */

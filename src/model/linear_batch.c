@@ -116,8 +116,14 @@ static enum status gradients_of_run(const struct linear_batch *batch, const stru
     shape.batch = (struct matmul_batch){run->count, run->step_bytes[OUTPUT] / size,
                                         run->step_bytes[INPUT] / size,
                                         run->step_bytes[WEIGHT] / sizeof(float), 0};
-    return compute_multiply(compute, shape, run->first[OUTPUT], run->first[INPUT],
-                            run->first[WEIGHT], error);
+    struct matmul_args args = {
+        .left = run->first[OUTPUT], .right = run->first[INPUT], .output = run->first[WEIGHT]};
+    if (linear->precedes_relu) {
+        args.zeros = ZEROS_IN_LEFT;
+    } else if (linear->follows_relu) {
+        args.zeros = ZEROS_IN_RIGHT;
+    }
+    return compute_run_product(compute, shape, args, error);
 }
 
 enum status linear_batch_weight_gradients(const struct linear_batch *batch, struct error *error)

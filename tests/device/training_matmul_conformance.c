@@ -15,6 +15,12 @@ static const struct size {
     {200, 56, 200}, {776, 8, 24}, {8, 776, 24}, {8, 24, 4104},
 };
 
+/* Beside a texture: the input that is largely zeros, and is said to be. */
+enum {
+    FORM_LEFT_RECTIFIED = 1 << 0,
+    FORM_RIGHT_RECTIFIED = 1 << 1,
+};
+
 static enum status launch_product(struct stream *stream, const void *args, struct error *error)
 {
     return stream->device->matmul.run(stream, args, error);
@@ -62,6 +68,18 @@ static void expect_product(const struct matmul_shape *shape, const struct matrix
     }
 }
 
+/* Among its rows, some are all zeros and some have none. */
+static void rectify(struct matrix *matrix)
+{
+    for (size_t row = 0; row < matrix->rows; row++) {
+        for (size_t column = 0; column < matrix->columns; column++) {
+            if (row % 7 == 3 || (row % 7 != 5 && matrix_row(matrix, row)[column] > 0)) {
+                matrix_set(matrix, row, column, column % 2 == 0 ? 0.0 : -0.0);
+            }
+        }
+    }
+}
+
 static void run_product(struct trial *trial, const struct matmul_shape *shape,
                         struct matmul_plan *plan, unsigned texture)
 {
@@ -76,13 +94,18 @@ static void run_product(struct trial *trial, const struct matmul_shape *shape,
     struct matrix *output = create_operand(trial, "output", shape->output_type, shape->rows,
                                            shape->columns, shape->output_stride);
     matrix_textured(trial, left, texture);
+    enum matmul_zeros zeros = ZEROS_IN_NEITHER;
+    if ((texture & (FORM_LEFT_RECTIFIED | FORM_RIGHT_RECTIFIED)) != 0) {
+        zeros = (texture & FORM_LEFT_RECTIFIED) != 0 ? ZEROS_IN_LEFT : ZEROS_IN_RIGHT;
+        rectify(zeros == ZEROS_IN_LEFT ? left : right);
+    }
     if (shape->accumulate) {
         matrix_fill(trial, output, 0, 1);
     }
     expect_product(shape, left, right, string_equal(trial->rig->backend->kind, "gpu"), output);
     trial_run(trial, launch_product,
               &(struct matmul_args){plan, 0, left->device, right->device, output->device,
-                                    .right_is_settled = shape->rows % 2 == 1});
+                                    .right_is_settled = shape->rows % 2 == 1, .zeros = zeros});
 }
 
 /* Only the CPU's own products promise the same bits for any number of threads. */
@@ -109,11 +132,12 @@ static void check_product(struct rig *rig, const struct matmul_shape *shape, uns
     struct trial trial;
     if (!trial_begin(&trial, rig,
                      "matmul %s to %s, %zu x %zu x depth %zu, transposed %d and %d, accumulate %d, "
-                     "strides %zu and %zu, %s",
+                     "strides %zu and %zu, %s, rectified %u",
                      precision_names[shape->precision], type_name(shape->output_type), shape->rows,
                      shape->columns, shape->depth, shape->left_transposed, shape->right_transposed,
                      shape->accumulate, shape->left_stride, shape->output_stride,
-                     texture_name(texture))) {
+                     texture_name(texture),
+                     texture & (FORM_LEFT_RECTIFIED | FORM_RIGHT_RECTIFIED))) {
         return;
     }
     struct error error;
@@ -133,7 +157,8 @@ static void check_product(struct rig *rig, const struct matmul_shape *shape, uns
 }
 
 static void check_forms_of(struct rig *rig, const struct size *list, size_t count,
-                           enum precision precision, enum element_type output_type)
+                           enum precision precision, enum element_type output_type,
+                           unsigned texture)
 {
     const size_t form_count = 16; /* two transpositions, accumulation and strides */
     for (size_t index = 0; index < count * form_count; index++) {
@@ -156,7 +181,7 @@ static void check_forms_of(struct rig *rig, const struct size *list, size_t coun
         if ((index & 8) != 0 && index % 3 != 1) {
             shape.output_stride = size->columns + 16;
         }
-        check_product(rig, &shape, 0);
+        check_product(rig, &shape, texture);
     }
     trials_conclude(rig);
 }
@@ -164,14 +189,31 @@ static void check_forms_of(struct rig *rig, const struct size *list, size_t coun
 static void check_every_form(struct rig *rig, enum precision precision,
                              enum element_type output_type)
 {
-    check_forms_of(rig, sizes, COUNT_OF(sizes), precision, output_type);
+    check_forms_of(rig, sizes, COUNT_OF(sizes), precision, output_type, 0);
 }
 
 /* A CPU cuts these by depth and columns, and by rows, with ragged ends or none. */
 static void large_fp32_products_join_their_pieces(void **state)
 {
     static const struct size large[] = {{66, 64, 64}, {71, 227, 583}, {1541, 65, 66}};
-    check_forms_of(*state, large, COUNT_OF(large), PRECISION_FP32, ELEMENT_FP32);
+    check_forms_of(*state, large, COUNT_OF(large), PRECISION_FP32, ELEMENT_FP32, 0);
+}
+
+/* A CPU passes over the zeros, in patches of 640 x 520 of the output or of its transpose. */
+static void zeros_in_either_input_change_no_product(void **state)
+{
+    static const struct size large[] = {{64, 104, 96}, {643, 65, 67}, {65, 643, 101}};
+    check_forms_of(*state, large, COUNT_OF(large), PRECISION_FP32, ELEMENT_FP32,
+                   FORM_LEFT_RECTIFIED);
+    check_forms_of(*state, large, COUNT_OF(large), PRECISION_FP32, ELEMENT_FP32,
+                   FORM_RIGHT_RECTIFIED);
+}
+
+static void a_nan_among_zeros_is_passed_on(void **state)
+{
+    static const struct size size = {64, 64, 72};
+    check_forms_of(*state, &size, 1, PRECISION_FP32, ELEMENT_FP32,
+                   FORM_LEFT_RECTIFIED | FORM_SPOILED);
 }
 
 static void fp32_products_take_any_shape_and_strides(void **state)
@@ -251,6 +293,8 @@ int run_training_matmul_tests(struct rig *rig)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(fp32_products_take_any_shape_and_strides, rig),
         cmocka_unit_test_prestate(large_fp32_products_join_their_pieces, rig),
+        cmocka_unit_test_prestate(zeros_in_either_input_change_no_product, rig),
+        cmocka_unit_test_prestate(a_nan_among_zeros_is_passed_on, rig),
         cmocka_unit_test_prestate(bf16_products_round_once, rig),
         cmocka_unit_test_prestate(bf16_products_keep_fp32_sums, rig),
         cmocka_unit_test_prestate(tf32_products_run_on_any_device, rig),

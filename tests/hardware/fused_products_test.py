@@ -2,11 +2,10 @@
 
 import unittest
 
-from profiling import rows_of
+from profiling import FUSED_PRODUCTS, rows_of
 from training import TrainingTest, random_samples, relative_error, state_file
 
 LENGTHS = [250, 7, 333, 128, 2, 390, 211]
-ROWS = {"matmul.swiglu.forward", "matmul.swiglu.backward", "matmul.cross-entropy"}
 APART = ("--fuse", "no-swiglu,no-cross-entropy")
 
 
@@ -21,13 +20,12 @@ class FusedProductsTest(TrainingTest):
 
     def fused_rows(self, *words):
         run = self.sft(*self.words, *words, "--no-save", "--profile")
-        return ROWS & {name for _, name in rows_of(run)}, run
+        return FUSED_PRODUCTS & {name for _, name in rows_of(run)}, run
 
     def test_they_are_used_unless_a_flag_or_an_adapter_forbids(self):
         rows, run = self.fused_rows()
-        if not any(card in run.stdout for card in ("H100", "H200")):
-            self.skip_aloud("the GPU is not a Hopper")
-        self.assertEqual(rows, ROWS)
+        self.require_hopper(run)
+        self.assertEqual(rows, FUSED_PRODUCTS)
         self.assertEqual(self.fused_rows(*APART)[0], set())
         self.assertEqual(self.fused_rows("--train", "lora")[0], {"matmul.cross-entropy"})
 

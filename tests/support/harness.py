@@ -120,6 +120,10 @@ class AssayTest(unittest.TestCase):
         if not Path("/dev/nvidiactl").exists():
             self.skip_aloud("there is no NVIDIA GPU here")
 
+    def require_hopper(self, run):
+        if not any(card in run.stdout for card in ("H100", "H200")):
+            self.skip_aloud("the GPU is not a Hopper")
+
     def shared(self, name):
         if not (SHARED / name).exists():
             self.skip_aloud("the captures in ../shared/data are not here")

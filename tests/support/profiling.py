@@ -11,6 +11,8 @@ from training import random_samples, steps_of
 WIDTH, MLP, LAYERS, QUERY_WIDTH, KEY_WIDTH, VOCABULARY = 128, 384, 2, 128, 64, 1024
 BLOCK_WEIGHTS = WIDTH * (2 * QUERY_WIDTH + 2 * KEY_WIDTH + 3 * MLP)
 
+FUSED_PRODUCTS = {"matmul.swiglu.forward", "matmul.swiglu.backward", "matmul.cross-entropy"}
+
 
 def rows_of(run, name="profile.time"):
     """By kind and operation."""

@@ -53,6 +53,7 @@ struct cpu_variant {
     extern const struct inference_ops cpu_inference_ops_##set;                                     \
     own_product cpu_multiply_widened_##set;                                                        \
     own_epilogue cpu_finish_product_##set;                                                         \
+    own_product cpu_multiply_sparse_##set;                                                         \
     own_product cpu_multiply_floats_##set
 
 CPU_DECLARE_KERNELS(portable);

@@ -87,6 +87,8 @@ struct sublayer sublayer_declare(struct parameters *parameters,
             describe_ffn(prefix, "fc2", stack->ffn_width, width, is_xavier);
         sublayer.input = linear_declare(parameters, &input, &tuning);
         sublayer.output = linear_declare(parameters, &output, &tuning);
+        sublayer.input.precedes_relu = true;
+        sublayer.output.follows_relu = true;
     } else {
         struct path own = path_format("%s.%s", prefix, names[kind]);
         declare_attention(&sublayer, parameters, &tuning, own.text, width,

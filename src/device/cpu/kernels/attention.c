@@ -140,12 +140,23 @@ ALWAYS_INLINE vector dropout_factors(const struct task *task, size_t query, size
                         attention_dropout_index(task->queries.start + query, task->head, key));
 }
 
-/* scores[count][PANEL] = rows[count][head_size] x panel[head_size][PANEL] */
-static void score(const struct task *task, const float *rows, size_t count, const float *panel,
-                  float *scores)
+/* The part of a panel's scores that is worked on. A sentence's last panel is mostly empty. */
+struct scored {
+    size_t rows;
+    size_t lanes;
+};
+
+static size_t lanes_from(struct tokens tokens, size_t first)
 {
-    tile_multiply(&(struct tile_product){.rows = count,
-                                         .columns = PANEL,
+    return round_up(least_of(PANEL, tokens.length - first), LANES);
+}
+
+/* scores[rows][lanes] = rows[rows][head_size] x panel[head_size][lanes] */
+static void score(const struct task *task, const float *rows, struct scored size,
+                  const float *panel, float *scores)
+{
+    tile_multiply(&(struct tile_product){.rows = size.rows,
+                                         .columns = size.lanes,
                                          .depth = task->head_size,
                                          .left = rows,
                                          .left_row_stride = task->row_stride,
@@ -156,13 +167,13 @@ static void score(const struct task *task, const float *rows, size_t count, cons
                                          .output_stride = PANEL});
 }
 
-/* panel[head_size][PANEL] += the transpose of rows[count][head_size] x weights[count][PANEL] */
-static void mix(const struct task *task, const float *rows, size_t count, const float *weights,
-                float *panel)
+/* panel[head_size][lanes] += the transpose of rows[rows][head_size] x weights[rows][lanes] */
+static void mix(const struct task *task, const float *rows, struct scored size,
+                const float *weights, float *panel)
 {
     tile_multiply(&(struct tile_product){.rows = task->head_size,
-                                         .columns = PANEL,
-                                         .depth = count,
+                                         .columns = size.lanes,
+                                         .depth = size.rows,
                                          .left = rows,
                                          .left_row_stride = 1,
                                          .left_depth_stride = task->row_stride,
@@ -193,11 +204,11 @@ struct forward_space {
     float scores[CHUNK * PANEL];
 };
 
-static void hide_later_keys(float *scores, size_t key_count, size_t first_key, size_t first_query)
+static void hide_later_keys(float *scores, struct scored size, size_t first_key, size_t first_query)
 {
     size_t first_hidden = first_query >= first_key ? first_query - first_key + 1 : 0;
-    for (size_t key = first_hidden; key < key_count; key++) {
-        for (size_t lane = 0; lane < PANEL; lane += LANES) {
+    for (size_t key = first_hidden; key < size.rows; key++) {
+        for (size_t lane = 0; lane < size.lanes; lane += LANES) {
             float *place = scores + key * PANEL + lane;
             vector_mask is_later =
                 vector_count_from((float)lane) < (float)(first_key + key - first_query);
@@ -216,17 +227,17 @@ static void scale_lanes(const struct task *task, float *panel, size_t lane, vect
 
 /* Turns scores into exponentials, and moves what the panel has summed to the new largest score. */
 static void advance_softmax(const struct task *task, struct query_panel *panel, float *scores,
-                            size_t key_count)
+                            struct scored size)
 {
     float scale = task->scale;
-    for (size_t lane = 0; lane < PANEL; lane += LANES) {
+    for (size_t lane = 0; lane < size.lanes; lane += LANES) {
         vector earlier = vector_load(panel->largest + lane);
         vector largest = earlier;
-        for (size_t key = 0; key < key_count; key++) {
+        for (size_t key = 0; key < size.rows; key++) {
             largest = vector_max(vector_load(scores + key * PANEL + lane), largest);
         }
         vector sum = vector_of(0);
-        for (size_t key = 0; key < key_count; key++) {
+        for (size_t key = 0; key < size.rows; key++) {
             float *place = scores + key * PANEL + lane;
             vector exponential = vector_exp((vector_load(place) - largest) * scale);
             vector_store(place, exponential);
@@ -265,7 +276,7 @@ static void start_queries(const struct task *task, size_t first, struct query_pa
 static void finish_queries(const struct task *task, size_t first, struct query_panel *panel)
 {
     struct block output = queries_of(task, task->args->output, first, PANEL);
-    for (size_t lane = 0; lane < PANEL && task->keys.length > 0; lane += LANES) {
+    for (size_t lane = 0; lane < output.height && task->keys.length > 0; lane += LANES) {
         scale_lanes(task, panel->outputs, lane, 1 / vector_load(panel->sums + lane));
     }
     block_from_panel(output, panel->outputs);
@@ -289,15 +300,16 @@ static void forward_span(const struct task *task, size_t first, struct forward_s
             struct query_panel *panel = &space->panels[(query - first) / PANEL];
             size_t key_count =
                 least_of(CHUNK, end_of_keys(task, least_of(query + PANEL, end)) - key);
-            score(task, space->keys, key_count, panel->queries, space->scores);
+            struct scored size = {key_count, lanes_from(task->queries, query)};
+            score(task, space->keys, size, panel->queries, space->scores);
             if (!args->sees_ahead) {
-                hide_later_keys(space->scores, key_count, key, query);
+                hide_later_keys(space->scores, size, key, query);
             }
-            advance_softmax(task, panel, space->scores, key_count);
+            advance_softmax(task, panel, space->scores, size);
             if (task->mask.is_active) {
                 drop_scores(task, space->scores, key_count, key, query);
             }
-            mix(task, space->values, key_count, space->scores, panel->outputs);
+            mix(task, space->values, size, space->scores, panel->outputs);
         }
     }
     for (size_t query = first; query < end; query += PANEL) {
@@ -373,16 +385,16 @@ static float *query_gradients_of(const struct task *task, const struct meeting *
 /* Turns scores into probabilities after dropout, and their gradients into the scores'.
  * `has_dropout` is a constant at each call. */
 ALWAYS_INLINE void softmax_backward(const struct task *task, const struct meeting *meeting,
-                                    size_t key, size_t query, size_t query_count, bool has_dropout)
+                                    size_t key, size_t query, struct scored size, bool has_dropout)
 {
     const float *log_sums = task->args->log_sums + statistic_index(task, query);
     const float *overlaps = meeting->args->scratch + statistic_index(task, query);
     vector scale = vector_of(task->scale);
-    for (size_t row = 0; row < query_count; row++) {
+    for (size_t row = 0; row < size.rows; row++) {
         vector shift = vector_of(-log_sums[row]);
         vector overlap = vector_of(overlaps[row]);
         size_t visible_count = end_of_keys(task, query + row + 1) - key;
-        for (size_t lane = 0; lane < PANEL; lane += LANES) {
+        for (size_t lane = 0; lane < size.lanes; lane += LANES) {
             float *scores = meeting->space->probabilities + row * PANEL + lane;
             float *gradients = meeting->space->score_gradients + row * PANEL + lane;
             vector probability = vector_exp(vector_multiply_add(vector_load(scores), scale, shift));
@@ -411,24 +423,24 @@ static void meet_panel(const struct task *task, const struct meeting *meeting, s
     struct key_panel *panel = &space->panels[(key - meeting->first_key) / PANEL];
     size_t stride = task->row_stride;
     size_t query = first_to_see(task, key, chunk_start);
-    size_t count = chunk_end - query;
+    struct scored size = {chunk_end - query, lanes_from(task->keys, key)};
     const float *queries = space->queries + (query - chunk_start) * stride;
     const float *output_gradients = space->output_gradients + (query - chunk_start) * stride;
-    score(task, queries, count, panel->keys, space->probabilities);
-    score(task, output_gradients, count, panel->values, space->score_gradients);
+    score(task, queries, size, panel->keys, space->probabilities);
+    score(task, output_gradients, size, panel->values, space->score_gradients);
     if (task->mask.is_active) {
-        softmax_backward(task, meeting, key, query, count, true);
+        softmax_backward(task, meeting, key, query, size, true);
     } else {
-        softmax_backward(task, meeting, key, query, count, false);
+        softmax_backward(task, meeting, key, query, size, false);
     }
     if (meeting->wants_key_gradients) {
-        mix(task, output_gradients, count, space->probabilities, panel->value_gradients);
-        mix(task, queries, count, space->score_gradients, panel->key_gradients);
+        mix(task, output_gradients, size, space->probabilities, panel->value_gradients);
+        mix(task, queries, size, space->score_gradients, panel->key_gradients);
     }
     if (meeting->wants_query_gradients) {
         float *sums = query_gradients_of(task, meeting) + (query - meeting->first_query) * stride;
         const float *keys = space->keys + (key - meeting->first_key) * stride;
-        tile_multiply(&(struct tile_product){.rows = count,
+        tile_multiply(&(struct tile_product){.rows = size.rows,
                                              .columns = task->head_size,
                                              .depth = least_of(PANEL, task->keys.length - key),
                                              .left = space->score_gradients,

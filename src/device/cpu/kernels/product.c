@@ -175,6 +175,10 @@ static void share_strips(struct part slice, struct workspace *space)
 void VARIANT(cpu_multiply_floats)(struct stream *stream, const struct matmul_shape *shape,
                                   const struct matmul_args *args)
 {
+    if (args->zeros != ZEROS_IN_NEITHER) {
+        VARIANT(cpu_multiply_sparse)(stream, shape, args);
+        return;
+    }
     size_t right_stride = shape->right_transposed ? shape->depth : shape->columns;
     struct part whole = {
         .rows = {args->left, shape->rows, shape->depth, matmul_left_stride(shape),

@@ -88,8 +88,7 @@ void block_widen(struct block block, float *target, size_t target_stride)
     }
 }
 
-/* Both sizes are rounded up to QUAD. */
-static void transpose(const float *source, size_t source_stride, size_t height, size_t width,
+void floats_transpose(const float *source, size_t source_stride, size_t height, size_t width,
                       float *target, size_t target_stride)
 {
     for (size_t row = 0; row < height; row += QUAD) {
@@ -107,7 +106,7 @@ void block_to_panel(struct block block, float *panel)
     for (size_t column = 0; column < block.width; column += STRIP) {
         size_t width = least_of(STRIP, block.width - column);
         block_widen(block_part(block, 0, column, block.height, width), strip, STRIP);
-        transpose(strip, STRIP, PANEL, width, panel + column * PANEL, PANEL);
+        floats_transpose(strip, STRIP, PANEL, width, panel + column * PANEL, PANEL);
     }
 }
 
@@ -116,7 +115,7 @@ void block_from_panel(struct block block, const float *panel)
     float strip[PANEL * STRIP];
     for (size_t column = 0; column < block.width; column += STRIP) {
         size_t width = least_of(STRIP, block.width - column);
-        transpose(panel + column * PANEL, PANEL, width, block.height, strip, STRIP);
+        floats_transpose(panel + column * PANEL, PANEL, width, block.height, strip, STRIP);
         for (size_t row = 0; row < block.height; row++) {
             row_copy(row_part(block_row(block, row), column, width),
                      row_of_floats(strip + row * STRIP, width));

@@ -80,6 +80,11 @@ ALWAYS_INLINE void transpose_quads(const float *source, size_t source_stride, fl
 #define tile_multiply VARIANT(tile_multiply)
 void tile_multiply(const struct tile_product *product);
 
+/* Both sizes, which are the source's, are rounded up to QUAD. */
+#define floats_transpose VARIANT(floats_transpose)
+void floats_transpose(const float *source, size_t source_stride, size_t height, size_t width,
+                      float *target, size_t target_stride);
+
 /* Copies a block as floats, with zeros up to a multiple of TILE_ROWS rows and of LANES columns. */
 #define block_widen VARIANT(block_widen)
 void block_widen(struct block block, float *target, size_t target_stride);

@@ -85,6 +85,20 @@ ALWAYS_INLINE bool vector_any(vector_mask condition)
     return any != 0;
 }
 
+/* Bit i is set where the condition holds in lane i. */
+ALWAYS_INLINE uint64_t vector_lanes_where(vector_mask condition)
+{
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    return (uint64_t)_mm256_movemask_ps((__m256)condition);
+#else
+    uint64_t bits = 0;
+    for (size_t lane = 0; lane < LANES; lane++) {
+        bits |= (uint64_t)(condition[lane] != 0) << lane;
+    }
+    return bits;
+#endif
+}
+
 /* Where either is NaN, the second. */
 ALWAYS_INLINE vector vector_max(vector first, vector second)
 {
