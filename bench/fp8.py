@@ -23,7 +23,7 @@ HELD_OUT_EVERY = 25
 PIECE_CHARACTERS = 3000
 
 # At higher rates a random model lingers at the loss of word counts, and the step at which it leaves
-# may outweigh the precision. docs/training.md has such a run.
+# may outweigh the precision. docs/training.md has such runs.
 RECIPE = """\
 steps: 300
 max-length: 1024

@@ -16,8 +16,9 @@
 /* Thirteen sums and a factor fit AVX2's registers, and five such panels cover 512 columns. */
 #define SUM_VECTORS ((size_t)13)
 #define SUM_COLUMNS (SUM_VECTORS * LANES)
-#define SLICE_DEPTH ((size_t)48) /* a panel is then 20 KB, and leaves room for the rows that pass  \
-                                  */
+#define SLICE_DEPTH                                                                                \
+    ((size_t)48) /* a panel is then 20 KB, and leaves room for the rows that pass                  \
+                  */
 #define PATCH_ROWS ((size_t)640)
 #define PATCH_PANELS ((size_t)5)
 #define SQUARE ((size_t)64) /* the side of what is transposed at a time */
