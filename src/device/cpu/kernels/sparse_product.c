@@ -16,9 +16,10 @@
 /* Thirteen sums and a factor fit AVX2's registers, and five such panels cover 512 columns. */
 #define SUM_VECTORS ((size_t)13)
 #define SUM_COLUMNS (SUM_VECTORS * LANES)
-#define SLICE_DEPTH                                                                                \
-    ((size_t)48) /* a panel is then 20 KB, and leaves room for the rows that pass                  \
-                  */
+
+/* A panel is then 20 KB, which leaves room in the cache for the rows that pass. */
+#define SLICE_DEPTH ((size_t)48)
+
 #define PATCH_ROWS ((size_t)640)
 #define PATCH_PANELS ((size_t)5)
 #define SQUARE ((size_t)64) /* the side of what is transposed at a time */
@@ -163,6 +164,17 @@ static void fetches_add(struct fetches *fetches, struct block block)
     fetches->count = count;
 }
 
+/* For the slice from `step` on, if there is one. */
+static void fetches_plan(struct fetches *fetches, struct sparse_product patch, size_t step)
+{
+    fetches->count = 0;
+    fetches->done = 0;
+    if (step < width_of(patch.left)) {
+        fetches_add(fetches, columns_of(patch.left, step, SLICE_DEPTH).stored);
+        fetches_add(fetches, rows_of(patch.right, step, SLICE_DEPTH).stored);
+    }
+}
+
 ALWAYS_INLINE void fetches_advance(struct fetches *fetches)
 {
     size_t end = least_of(fetches->done + FETCHES_PER_ROW, fetches->count);
@@ -214,11 +226,7 @@ static void multiply_patch(struct sparse_product patch, struct workspace *space)
         struct view right = rows_of(patch.right, step, SLICE_DEPTH);
         view_read(columns_of(patch.left, step, SLICE_DEPTH), space->factors[0], SLICE_DEPTH);
         find_nonzeros(space, row_count, height_of(right));
-        size_t next = step + height_of(right);
-        space->fetches.count = 0;
-        space->fetches.done = 0;
-        fetches_add(&space->fetches, columns_of(patch.left, next, SLICE_DEPTH).stored);
-        fetches_add(&space->fetches, rows_of(patch.right, next, SLICE_DEPTH).stored);
+        fetches_plan(&space->fetches, patch, step + SLICE_DEPTH);
         for (size_t panel = 0; panel < panel_count; panel++) {
             view_read(columns_of(right, panel * SUM_COLUMNS, SUM_COLUMNS), space->panel,
                       SUM_COLUMNS);
