@@ -95,6 +95,11 @@ HOST_AND_DEVICE static inline size_t matmul_left_stride(const struct matmul_shap
     return shape->left_stride > 0 ? shape->left_stride : line_length;
 }
 
+HOST_AND_DEVICE static inline size_t matmul_right_stride(const struct matmul_shape *shape)
+{
+    return shape->right_transposed ? shape->depth : shape->columns;
+}
+
 HOST_AND_DEVICE static inline size_t matmul_output_stride(const struct matmul_shape *shape)
 {
     return shape->output_stride > 0 ? shape->output_stride : shape->columns;

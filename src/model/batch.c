@@ -40,7 +40,7 @@ size_t batch_rows(const struct compute *compute, size_t token_count)
 {
     struct work_split split = split_of(compute->mesh);
     size_t step = RUN_STEP * split_run_count(&split);
-    return (compute_bucket(compute, token_count > 0 ? token_count : 1) + step - 1) / step * step;
+    return round_up(compute_bucket(compute, token_count > 0 ? token_count : 1), step);
 }
 
 void batch_lay_out(struct batch *batch, size_t capacity, struct arena *arena)

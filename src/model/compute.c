@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/counts.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "device/random.h"
@@ -103,7 +104,7 @@ bool compute_is_cpu(const struct compute *compute)
 size_t compute_bucket(const struct compute *compute, size_t row_count)
 {
     size_t bucket = compute_is_cpu(compute) ? CPU_BUCKET : GPU_BUCKET;
-    return (row_count + bucket - 1) / bucket * bucket;
+    return round_up(row_count, bucket);
 }
 
 struct matmul_shape compute_shape(const struct compute *compute, size_t rows, size_t columns,

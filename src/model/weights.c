@@ -93,8 +93,7 @@ static enum status merge(struct compute *compute, struct adapter adapter, struct
 {
     size_t rank = parameter_whole(adapter.part->down).rows;
     size_t most_depth = STAGING_LENGTH / (rows.rows + rows.columns + PRODUCT_ALIGNMENT);
-    size_t aligned_rows =
-        (rows.rows + PRODUCT_ALIGNMENT - 1) / PRODUCT_ALIGNMENT * PRODUCT_ALIGNMENT;
+    size_t aligned_rows = round_up(rows.rows, PRODUCT_ALIGNMENT);
     if (most_depth == 0) {
         return FAIL(error, STATUS_BAD_INPUT, "%s is too wide to merge", adapter.part->weight->name);
     }

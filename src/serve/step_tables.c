@@ -21,7 +21,7 @@ static size_t bucket_of(const struct compute *compute, size_t row_count)
         return power;
     }
     size_t stride = most_of(power / 2 / BUCKETS_PER_DOUBLING, FINEST_STRIDE);
-    size_t bucket = (row_count + stride - 1) / stride * stride;
+    size_t bucket = round_up(row_count, stride);
     return least_of(bucket, compute_bucket(compute, row_count));
 }
 

@@ -142,9 +142,8 @@ static void make_room_for(const struct feed *feed, size_t rank_count, struct fit
         tokens = feed->corpus->counts.tokens;
     }
     size_t longest = feed_longest(feed);
-    size_t dealt = feed->corpus != NULL
-                       ? tokens / rank_count + longest
-                       : (feed->rows_per_step + rank_count - 1) / rank_count * longest;
+    size_t dealt = feed->corpus != NULL ? tokens / rank_count + longest
+                                        : divide_up(feed->rows_per_step, rank_count) * longest;
     tokens = least_of(dealt, tokens);
     request->step_tokens = most_of(tokens, request->step_tokens);
     request->longest = most_of(longest, request->longest);

@@ -199,7 +199,7 @@ static void large_fp32_products_join_their_pieces(void **state)
     check_forms_of(*state, large, COUNT_OF(large), PRECISION_FP32, ELEMENT_FP32, 0);
 }
 
-/* A CPU passes over the zeros, in patches of 640 x 520 of the output or of its transpose. */
+/* A CPU passes over the zeros, in patches of up to 640 x 520 of the output or of its transpose. */
 static void zeros_in_either_input_change_no_product(void **state)
 {
     static const struct size large[] = {{64, 104, 96}, {643, 65, 67}, {65, 643, 101}};

@@ -83,7 +83,7 @@ static enum status describe_operand(struct recipe *recipe, const struct matmul_s
                          (operand == RIGHT && shape->right_transposed);
     const size_t line_strides[OPERAND_COUNT] = {
         [LEFT] = matmul_left_stride(shape),
-        [RIGHT] = shape->right_transposed ? shape->depth : shape->columns,
+        [RIGHT] = matmul_right_stride(shape),
         [OUTPUT] = matmul_output_stride(shape),
     };
     dnnl_dims_t strides = {1, 1};

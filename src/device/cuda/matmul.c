@@ -137,7 +137,7 @@ struct operands {
 static struct operands operands_of(const struct matmul_shape *shape)
 {
     enum element_type input = precision_input_type(shape->precision);
-    size_t right_length = shape->right_transposed ? shape->depth : shape->columns;
+    size_t right_length = matmul_right_stride(shape);
     return (struct operands){
         .left = {matmul_left_type(shape), shape->left_transposed ? shape->rows : shape->depth,
                  shape->left_transposed ? shape->depth : shape->rows, matmul_left_stride(shape),

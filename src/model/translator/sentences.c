@@ -55,8 +55,7 @@ void sentences_seal(struct sentences *sentences, const struct compute *compute)
 void sentences_round(struct sentences *sentences)
 {
     int32_t *offsets = sentences->host.offsets;
-    size_t piece_length =
-        (sentences->row_count - sentences->token_count + TAIL_PIECES - 1) / TAIL_PIECES;
+    size_t piece_length = divide_up(sentences->row_count - sentences->token_count, TAIL_PIECES);
     size_t power = TAIL_PIECES;
     while (power < sentences->count) {
         power *= 2;
@@ -71,5 +70,5 @@ void sentences_round(struct sentences *sentences)
         size_t length = (size_t)(offsets[index + 1] - offsets[index]);
         longest = most_of(length, longest);
     }
-    sentences->longest = (longest + LENGTH_STEP - 1) / LENGTH_STEP * LENGTH_STEP;
+    sentences->longest = round_up(longest, LENGTH_STEP);
 }

@@ -165,7 +165,7 @@ size_t sublayer_part_count(const struct compute *compute, size_t row_count)
 {
     size_t most =
         compute_is_cpu(compute) ? CPU_MOST_PARTS : (size_t)compute->device->facts.unit_count;
-    size_t wanted = (row_count + LEAST_PART_ROWS - 1) / LEAST_PART_ROWS;
+    size_t wanted = divide_up(row_count, LEAST_PART_ROWS);
     return least_of(wanted, most);
 }
 

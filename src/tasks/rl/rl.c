@@ -86,7 +86,7 @@ static enum status size_cache(struct rl *rl, struct error *error)
     TRY(fit_budget(&language->compute, &budget_bytes, error));
     size_t fitting = (budget_bytes - least_of(other_bytes, budget_bytes)) /
                      engine_block_bytes(&rl->sft.config, language->compute.type, BLOCK_SIZE);
-    size_t least = (length + BLOCK_SIZE - 1) / BLOCK_SIZE;
+    size_t least = divide_up(length, BLOCK_SIZE);
     if (rl->settings->block_count > 0) {
         limits->block_count = (size_t)rl->settings->block_count;
         if (limits->block_count < least || limits->block_count > fitting) {

@@ -179,7 +179,7 @@ void VARIANT(cpu_multiply_floats)(struct stream *stream, const struct matmul_sha
         VARIANT(cpu_multiply_sparse)(stream, shape, args);
         return;
     }
-    size_t right_stride = shape->right_transposed ? shape->depth : shape->columns;
+    size_t right_stride = matmul_right_stride(shape);
     struct part whole = {
         .rows = {args->left, shape->rows, shape->depth, matmul_left_stride(shape),
                  shape->left_transposed},

@@ -167,3 +167,13 @@ ALWAYS_INLINE float row_dot(struct row left, struct row right)
     }
     return vector_sum(sum);
 }
+
+/* Leaves a product's sums in its output. */
+ALWAYS_INLINE void row_write(struct row target, struct row source, bool accumulate)
+{
+    if (accumulate) {
+        row_add(target, source);
+    } else {
+        row_copy(target, source);
+    }
+}

@@ -112,11 +112,7 @@ static void block_write(struct block block, float *source, size_t source_stride,
 {
     for (size_t row = 0; row < block.height; row++) {
         struct row values = row_of_floats(source + row * source_stride, block.width);
-        if (accumulate) {
-            row_add(block_row(block, row), values);
-        } else {
-            row_copy(block_row(block, row), values);
-        }
+        row_write(block_row(block, row), values, accumulate);
     }
 }
 
@@ -250,7 +246,7 @@ static struct view view_of(const void *elements, size_t height, size_t width, si
 static struct sparse_product product_of(const struct matmul_shape *shape,
                                         const struct matmul_args *args)
 {
-    size_t right_stride = shape->right_transposed ? shape->depth : shape->columns;
+    size_t right_stride = matmul_right_stride(shape);
     struct view left = view_of(args->left, shape->rows, shape->depth, matmul_left_stride(shape),
                                shape->left_transposed);
     struct view right =

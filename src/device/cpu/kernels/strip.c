@@ -73,11 +73,7 @@ static void multiply_cut_tile(const struct strip_product *product)
         struct row target =
             row_of_floats(product->output + row * product->output_stride, product->columns);
         struct row source = row_of_floats(sums + row * STRIP_COLUMNS, product->columns);
-        if (product->accumulate) {
-            row_add(target, source);
-        } else {
-            row_copy(target, source);
-        }
+        row_write(target, source, product->accumulate);
     }
 }
 

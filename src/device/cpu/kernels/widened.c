@@ -91,11 +91,7 @@ static void store_patch(const struct job *job, struct extent patch, const struct
             size_t width = least_of(PANEL, patch.columns - start);
             struct row target = row_part(line, patch.column + start, width);
             struct row sums = row_of_floats(space->sums[start / PANEL] + row * PANEL, width);
-            if (job->shape->accumulate) {
-                row_add(target, sums);
-            } else {
-                row_copy(target, sums);
-            }
+            row_write(target, sums, job->shape->accumulate);
         }
     }
 }
@@ -117,7 +113,7 @@ void VARIANT(cpu_multiply_widened)(struct stream *stream, const struct matmul_sh
                                    const struct matmul_args *args)
 {
     enum element_type type = precision_input_type(shape->precision);
-    size_t right_stride = shape->right_transposed ? shape->depth : shape->columns;
+    size_t right_stride = matmul_right_stride(shape);
     struct job job = {
         .shape = shape,
         .left = {(void *)args->left, type, .stride = matmul_left_stride(shape)},
